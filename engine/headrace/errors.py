@@ -1,0 +1,70 @@
+"""Every error that Headrace raises on purpose. Messages name the cause and are safe to show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class HeadraceError(Exception):
+    """A refusal or failure that the caller can act on."""
+
+
+class InvalidInput(HeadraceError):
+    """The request itself is wrong, so repeating it cannot help."""
+
+
+class LimitExceeded(InvalidInput):
+    """The request is past one of the documented limits."""
+
+
+class NotFound(HeadraceError):
+    """The object does not exist, or no longer does."""
+
+
+class Conflict(HeadraceError):
+    """The request contradicts the object's present state."""
+
+
+class Forbidden(HeadraceError):
+    """This caller may not do that."""
+
+
+class Unavailable(HeadraceError):
+    """Something that Headrace depends on did not answer. A write may or may not have landed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with a document, and where."""
+
+    location: tuple[str | int, ...]
+    message: str
+
+    @property
+    def path(self) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.location)
+        return "".join(steps).removeprefix(".")
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.location else self.message
+
+
+class InvalidDefinition(InvalidInput):
+    """A definition was refused. `problems` lists everything that is wrong with it."""
+
+    def __init__(self, key: str | None, problems: Sequence[Problem]) -> None:
+        self.problems = tuple(problems)
+        subject = f'Process "{key}"' if key else "The process"
+        count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
+        super().__init__("\n  ".join([f"{subject} has {count}:", *map(str, problems)]))
+
+
+class BusinessError(Exception):
+    """Raised by a handler for an outcome that the process models, such as a declined card.
+
+    It is never retried: an error handler with this code takes over, or an incident opens.
+    """
+
+    def __init__(self, code: str, message: str | None = None) -> None:
+        self.code = str(code)
+        self.message = str(message) if message else f"Business process error code: {code}"
+        super().__init__(self.message)
