@@ -1,0 +1,3 @@
+from headrace_operator.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The `headrace` command.
+
+Each group of commands is a module with a `commands` object, added below. A module imports
+what is heavy inside its commands, so that `--help` and every other command start quickly.
+"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from headrace.errors import HeadraceError
+from headrace_operator.cli import programs
+
+app = typer.Typer(
+    help="Run business processes on Kubernetes and MongoDB.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # Rich tracebacks can show variables, and so secrets.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(programs.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"headrace {version('headrace')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="headrace")
+    except (HeadraceError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)

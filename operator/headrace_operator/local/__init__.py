@@ -1,0 +1,1 @@
+"""A real stack on loopback, for `headrace up`, the demo and the tests."""
