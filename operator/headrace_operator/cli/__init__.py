@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from headrace.errors import HeadraceError
-from headrace_operator.cli import programs
+from headrace_operator.cli import local, programs
 
 app = typer.Typer(
     help="Run business processes on Kubernetes and MongoDB.",
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # Rich tracebacks can show variables, and so secrets.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(local.commands)
 app.add_typer(programs.commands)
 
 

@@ -74,17 +74,16 @@ class Child:
         return Unavailable("\n  ".join([f"{self.name} {what}. The end of {self.log}:", *lines]))
 
 
-def answers(url: str, tls: ssl.SSLContext | None = None) -> bool:
+def answers(url: str) -> bool:
     """Whether a GET of this loopback address succeeds."""
+    # A probe sends nothing secret and reads only the status, so any certificate will do.
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     direct = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls or _NO_TRUST)
+        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
     )
     try:
         direct.open(url, timeout=5).close()
     except (OSError, HTTPException):
         return False
     return True
-
-
-# Spares every plain HTTP probe the loading of the system's certificates.
-_NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -4,7 +4,6 @@ import base64
 import os
 import secrets
 import shutil
-import ssl
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -101,7 +100,7 @@ class Cluster:
         ]
         self.api_server = Child("kube-apiserver", command, self.directory / "logs" / "kube-apiserver.log")
         try:
-            self.api_server.wait_until(self._api_server_is_ready)
+            self.api_server.wait_until(lambda: answers(f"{self.url}/readyz"))
         except BaseException:
             self.api_server.kill()
             raise
@@ -109,13 +108,6 @@ class Cluster:
     def stop_api_server(self) -> None:
         # It holds no state, and a graceful stop waits a minute for open watches.
         self.api_server.kill()
-
-    def _api_server_is_ready(self) -> bool:
-        try:
-            tls = ssl.create_default_context(cafile=self.certificate)
-        except OSError:  # The server has not written its certificate yet.
-            return False
-        return answers(f"{self.url}/readyz", tls)
 
     def _start_etcd(self) -> None:
         peer_url = f"http://{LOOPBACK}:{free_port()}"
