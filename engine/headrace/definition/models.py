@@ -141,7 +141,7 @@ class Provided(Node):
 class DueDateSource(Provided):
     provider_type: Annotated[Literal["STATIC", "VARIABLE", "BEAN"] | None, REQUIRED] = None
     static_value: str = ""
-    """For a timer with providerType STATIC: an ISO 8601 duration (PT30M) or instant (2030-01-31T09:00:00Z)."""
+    """For providerType STATIC on a timer: ISO 8601 duration (PT30M) or instant (2030-01-31T09:00:00Z)."""
 
 
 class KeySource(Provided):

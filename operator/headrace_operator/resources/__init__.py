@@ -1,0 +1,1 @@
+"""The two custom resources: their names, their models and the generator of their CRDs."""

@@ -1,0 +1,198 @@
+"""The spec and status of the resources. A ProcessDefinition's spec is in `headrace.definition.models`.
+
+The CRDs are generated from these models, and each field's docstring is what `kubectl explain` shows.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic.alias_generators import to_camel
+
+from headrace import limits
+
+Phase = Literal["Pending", "Running", "Suspended", "Incident", "Completed", "Cancelled"]
+CompletionState = Literal["Waiting", "Applied", "Skipped", "Refused"]
+
+Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
+DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]+(\.[0-9]+)?$", max_length=34)]
+
+
+def _as_kubernetes_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+Time = Annotated[datetime, PlainSerializer(_as_kubernetes_time, when_used="json")]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, fields: Any) -> Any:
+        """Server-side apply keeps a null that client-side apply drops. Both must mean the same."""
+        return _without_nulls(fields)
+
+    def to_json(self) -> dict[str, Any]:
+        """As the API server stores it, so that an unchanged status compares equal."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+def _without_nulls(fields: Any) -> Any:
+    if not isinstance(fields, dict):
+        return fields
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+class Completion(Model):
+    node: Name | None = None
+    """The external task's node. Default: this entry's name."""
+    variables: dict[str, Any] = Field(default_factory=dict)
+    """Variables to merge into the instance, as plain JSON."""
+    error_code: Name | None = None
+    """End the task with this business error, for an error handler to catch."""
+    task_id: Name | None = None
+    """Complete only the task with this id, from status.externalTasks."""
+    run_id: Name = ""
+    """The entry counts only while this is the same as spec.runId. Default: empty."""
+
+
+class ProcessInstanceSpec(Model):
+    process_definition_key: Annotated[Name, Field(min_length=1)]
+    """The key of the process to run. The instance starts on its latest version, and keeps that one."""
+    business_key: Name | None = None
+    """Your own name for this case, such as an order number. Default: metadata.name."""
+    business_value: DecimalText | None = None
+    """What the case is worth, as a decimal number in quotes, such as "120.50"."""
+    variables: dict[str, Any] = Field(default_factory=dict)
+    """The variables that the instance starts with, as plain JSON."""
+    run_id: Name = ""
+    """A manifest runs once for each runId, even if it is deleted and applied again. Change it to rerun."""
+    completions: dict[str, Completion] = Field(default_factory=dict)
+    """Results for external tasks that say allowSpecCompletion. Each entry is applied once, by its name."""
+    suspend: bool | None = None
+    """True pauses the instance and false resumes it. Leave it out to decide through the API instead."""
+    cancel: bool = False
+    """True cancels the instance and its children. It cannot be undone."""
+    ready_when: Literal["Started", "Succeeded"] = "Started"
+    """Be Ready once the instance has Started (the default), or only once it has Succeeded."""
+    deletion_policy: Literal["Cancel", "Orphan"] = "Cancel"
+    """Deleting this resource can Cancel a running instance (the default), or Orphan it to run on."""
+    ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
+    """Delete this resource so long after its instance ends. Default: never. GitOps would put it back."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_completions_are_absent(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and "completions" in fields:
+            return fields | {"completions": _without_nulls(fields["completions"] or {})}
+        return fields
+
+
+class Condition(Model):
+    type: str
+    """Ready, Reconciling (will mend by itself) or Stalled (needs a person); also Completed and Succeeded."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str = ""
+    """Why, as one stable word."""
+    message: str = ""
+    """Why, for people to read."""
+    last_transition_time: Time | None = None
+    """When status last changed."""
+    observed_generation: int | None = None
+    """The metadata.generation that this condition describes."""
+
+
+class Status(Model):
+    observed_generation: int = -1
+    """The metadata.generation that this status describes, or -1 before the operator has seen any."""
+    conditions: list[Condition] = Field(default_factory=list)
+    """The state as kubectl wait, Helm, Flux and Argo CD read it."""
+
+
+class ProcessDefinitionStatus(Status):
+    key: str | None = None
+    """The key that instances start this process by."""
+    version: int | None = None
+    """The deployed version, from 1. Content that differs from the latest version makes a new one."""
+    definition_id: str | None = None
+    """The deployed version's id in the HTTP API."""
+    checksum: str | None = None
+    """The SHA-256 of the deployed content."""
+    warnings: list[str] = Field(default_factory=list)
+    """Likely mistakes that did not stop the deployment, each with its path."""
+
+
+class ExternalTaskStatus(Model):
+    id: str
+    """The task's id in the HTTP API."""
+    node: str
+    """The node that waits."""
+    name: str | None = None
+    """The task's name for people to read."""
+    assignee: str | None = None
+    """Who has claimed the task."""
+    created_at: Time | None = None
+    """When the task opened."""
+
+
+class IncidentStatus(Model):
+    id: str
+    """The incident's id in the HTTP API."""
+    node: str
+    """The node that failed."""
+    type: str
+    """The kind of failure, such as FAILED_JOB or UNHANDLED_BUSINESS_ERROR."""
+    message: str = ""
+    """What went wrong."""
+
+
+class CompletionStatus(Model):
+    state: CompletionState
+    """Waiting for its task to open, or else Applied, Skipped or Refused."""
+    message: str | None = None
+    """Why."""
+
+
+class ProcessInstanceStatus(Status):
+    phase: Phase | None = None
+    """Where the run stands."""
+    message: str | None = None
+    """The state in one line, for people to read."""
+    instance_id: str | None = None
+    """The instance's id in the HTTP API."""
+    run_id: str | None = None
+    """The spec.runId of the run that this status describes."""
+    definition_version: int | None = None
+    """The version of the process that the instance runs."""
+    active_nodes: list[str] = Field(default_factory=list)
+    """The nodes where the instance is now; at most 20."""
+    external_tasks: list[ExternalTaskStatus] = Field(default_factory=list)
+    """The open external tasks; at most 20."""
+    external_task_count: int = 0
+    """How many external tasks are open."""
+    incidents: list[IncidentStatus] = Field(default_factory=list)
+    """The open incidents; at most 20."""
+    incident_count: int = 0
+    """How many incidents are open."""
+    waiting_for_workers: list[str] = Field(default_factory=list)
+    """Handlers and providers that the instance needs now and that no worker offers; at most 20."""
+    completions: dict[str, CompletionStatus] = Field(default_factory=dict)
+    """What became of each entry in spec.completions."""
+    outputs: dict[str, Any] = Field(default_factory=dict)
+    """The variables that the definition lists in outputs."""
+    outcome: Literal["Succeeded", "Failed"] | None = None
+    """Once completed: the outcome of the end event that the instance reached."""
+    end_node: str | None = None
+    """Once completed: the node where the instance ended."""
+    started_at: Time | None = None
+    """When the instance started."""
+    ended_at: Time | None = None
+    """When the instance was completed or cancelled."""

@@ -1,0 +1,88 @@
+"""Turns the models into the structural schemas that Kubernetes accepts."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from headrace.definition import models
+
+Schema = dict[str, Any]
+
+_FREE_FORM = "x-kubernetes-preserve-unknown-fields"
+_KEPT = ("type", "description", "enum", "format", "pattern", "minLength", "maxLength", "minimum", "maximum")
+_PARTS = {
+    name: model
+    for name, model in vars(models).items()
+    if isinstance(model, type) and issubclass(model, models.Part)
+}
+
+
+def schema_of(model: type[BaseModel], *, nullable: bool) -> Schema:
+    """The model's schema, with no defaults: the API server must store a spec as it was written."""
+    source = model.model_json_schema()
+    return _structural(source, source.get("$defs", {}), nullable)
+
+
+def definition_schema() -> Schema:
+    """One schema for all types of node, since a structural schema cannot choose fields by `type`.
+
+    It checks spelling and types only. The operator checks the rest, and reports it all at once.
+    """
+    fields: dict[str, Schema] = {}
+    for model in models.NODE_TYPES.values():
+        for name, field in schema_of(model, nullable=True)["properties"].items():
+            known = fields.setdefault(name, field)
+            if "enum" in field:
+                known["enum"] = list(dict.fromkeys(known["enum"] + field["enum"]))
+    fields["type"]["enum"] = list(models.NODE_TYPES)
+    fields["providerType"]["description"] = models.Provided.model_fields["provider_type"].description
+    process = schema_of(models.Process, nullable=True)
+    process["properties"]["flowNodes"].pop(_FREE_FORM)
+    process["properties"]["flowNodes"]["additionalProperties"] = {
+        "type": "object",
+        "nullable": True,
+        "properties": fields,
+    }
+    return process
+
+
+def _structural(source: Schema, definitions: dict[str, Schema], nullable: bool) -> Schema:
+    if "anyOf" in source:
+        (only,) = (option for option in source["anyOf"] if option != {"type": "null"})
+        source = only | source
+    if "$ref" in source:
+        source = definitions[source["$ref"].rpartition("/")[2]] | source
+    schema = {keyword: source[keyword] for keyword in _KEPT if keyword in source}
+    if "exclusiveMaximum" in source:
+        schema["maximum"] = source["exclusiveMaximum"] - 1
+
+    def convert(child: Schema, *, optional: bool) -> Schema:
+        return _structural(child, definitions, nullable) | (
+            {"nullable": True} if nullable and optional else {}
+        )
+
+    if "items" in source:
+        schema["items"] = convert(source["items"], optional=False)
+    if "properties" in source:
+        required = source.get("required", [])
+        fields = {
+            name: convert(field, optional=name not in required)
+            for name, field in source["properties"].items()
+        }
+        part = _PARTS.get(source.get("title", ""))
+        schema["properties"] = fields | {name: _leftover() for name in (part.leftovers if part else ())}
+        if required:
+            schema["required"] = required
+    elif source.get("additionalProperties") is True:
+        schema[_FREE_FORM] = True
+    elif "additionalProperties" in source:
+        schema["additionalProperties"] = convert(source["additionalProperties"], optional=True)
+    return schema
+
+
+def _leftover() -> Schema:
+    return {
+        "description": "Found in Kikwiflow's files. It has no effect.",
+        "nullable": True,
+        _FREE_FORM: True,
+    }
