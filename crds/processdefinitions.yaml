@@ -98,24 +98,12 @@ spec:
                       nullable: true
                     type:
                       type: string
-                      description: The kind of node, which decides the other fields that apply.
+                      description: 'The kind of node, which decides the other fields that apply. Values: DEFAULT_START_EVENT,
+                        DEFAULT_END_EVENT, EXECUTABLE_TASK, EXTERNAL_TASK, EXCLUSIVE_GATEWAY, PARALLEL_GATEWAY,
+                        JOIN_GATEWAY, TIMER_TASK, EVENT_CATCHER, EVENT_THROWER, CALL_ACTIVITY_COORDINATOR, BOUNDARY_INTERRUPTIVE_TIMER,
+                        BOUNDARY_INTERRUPTIVE_CATCH_EVENT, BOUNDARY_NON_INTERRUPTIVE_TIMER, BOUNDARY_ERROR_HANDLER.'
                       nullable: true
-                      enum:
-                      - DEFAULT_START_EVENT
-                      - DEFAULT_END_EVENT
-                      - EXECUTABLE_TASK
-                      - EXTERNAL_TASK
-                      - EXCLUSIVE_GATEWAY
-                      - PARALLEL_GATEWAY
-                      - JOIN_GATEWAY
-                      - TIMER_TASK
-                      - EVENT_CATCHER
-                      - EVENT_THROWER
-                      - CALL_ACTIVITY_COORDINATOR
-                      - BOUNDARY_INTERRUPTIVE_TIMER
-                      - BOUNDARY_INTERRUPTIVE_CATCH_EVENT
-                      - BOUNDARY_NON_INTERRUPTIVE_TIMER
-                      - BOUNDARY_ERROR_HANDLER
+                      pattern: ^(DEFAULT_START_EVENT|DEFAULT_END_EVENT|EXECUTABLE_TASK|EXTERNAL_TASK|EXCLUSIVE_GATEWAY|PARALLEL_GATEWAY|JOIN_GATEWAY|TIMER_TASK|EVENT_CATCHER|EVENT_THROWER|CALL_ACTIVITY_COORDINATOR|BOUNDARY_INTERRUPTIVE_TIMER|BOUNDARY_INTERRUPTIVE_CATCH_EVENT|BOUNDARY_NON_INTERRUPTIVE_TIMER|BOUNDARY_ERROR_HANDLER)$
                     commitBefore:
                       type: boolean
                       description: Save the instance before this node runs, and carry on as a job.
@@ -191,11 +179,10 @@ spec:
                       nullable: true
                     outcome:
                       type: string
-                      description: 'For an end event: how an instance that ends here went. Default: Succeeded.'
-                      enum:
-                      - Succeeded
-                      - Failed
+                      description: 'For an end event: how an instance that ends here went. Default: Succeeded. Values:
+                        Succeeded, Failed.'
                       nullable: true
+                      pattern: ^(Succeeded|Failed)$
                     boundaryEventIds:
                       type: array
                       description: The boundary nodes that are armed while this node is active. Error handlers are
@@ -214,12 +201,10 @@ spec:
                       properties:
                         strategy:
                           type: string
-                          description: LINEAR waits for each of intervals in turn. EXPONENTIAL_BACKOFF multiplies
-                            initialInterval.
-                          enum:
-                          - LINEAR
-                          - EXPONENTIAL_BACKOFF
+                          description: 'LINEAR waits for each of intervals in turn. EXPONENTIAL_BACKOFF multiplies
+                            initialInterval. Values: LINEAR, EXPONENTIAL_BACKOFF.'
                           nullable: true
+                          pattern: ^(LINEAR|EXPONENTIAL_BACKOFF)$
                         maxRetries:
                           type: integer
                           description: The number of attempts in all, the first included. There is always at least
@@ -273,13 +258,10 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     providerType:
                       type: string
-                      enum:
-                      - VARIABLE
-                      - BEAN
-                      - STATIC
-                      - TEMPLATE
                       nullable: true
-                      description: Where a gateway's answer, a timer's due date or a correlation key comes from.
+                      description: 'Where a gateway''s answer, a timer''s due date or a correlation key comes from.
+                        Values: VARIABLE, BEAN, STATIC, TEMPLATE.'
+                      pattern: ^(VARIABLE|BEAN|STATIC|TEMPLATE)$
                     providerVariable:
                       type: string
                       description: 'For providerType VARIABLE: the variable to read.'
@@ -341,11 +323,10 @@ spec:
                               properties:
                                 type:
                                   type: string
-                                  description: Whether value is the text itself or names a variable.
-                                  enum:
-                                  - LITERAL
-                                  - VARIABLE
+                                  description: 'Whether value is the text itself or names a variable. Values: LITERAL,
+                                    VARIABLE.'
                                   nullable: true
+                                  pattern: ^(LITERAL|VARIABLE)$
                                 value:
                                   type: string
                                   description: The text, or the variable's name.
@@ -360,11 +341,10 @@ spec:
                               properties:
                                 type:
                                   type: string
-                                  description: Whether value is the text itself or names a variable.
-                                  enum:
-                                  - LITERAL
-                                  - VARIABLE
+                                  description: 'Whether value is the text itself or names a variable. Values: LITERAL,
+                                    VARIABLE.'
                                   nullable: true
+                                  pattern: ^(LITERAL|VARIABLE)$
                                 value:
                                   type: string
                                   description: The text, or the variable's name.
@@ -373,19 +353,16 @@ spec:
                       nullable: true
                     catchType:
                       type: string
-                      description: 'For an event catcher: STANDALONE waits for one key, GROUP for several.'
-                      enum:
-                      - STANDALONE
-                      - GROUP
+                      description: 'For an event catcher: STANDALONE waits for one key, GROUP for several. Values:
+                        STANDALONE, GROUP.'
                       nullable: true
+                      pattern: ^(STANDALONE|GROUP)$
                     matchPolicy:
                       type: string
                       description: 'For a GROUP catcher: continue after ALL of its keys (the default), or after
-                        ANY one.'
-                      enum:
-                      - ALL
-                      - ANY
+                        ANY one. Values: ALL, ANY.'
                       nullable: true
+                      pattern: ^(ALL|ANY)$
                     calledElement:
                       type: string
                       description: 'For a call activity: the key of the process to run as a child.'
@@ -402,11 +379,9 @@ spec:
                     iterationMode:
                       type: string
                       description: 'For a call activity with a collection: run the children together (the default)
-                        or one by one.'
-                      enum:
-                      - PARALLEL
-                      - SEQUENTIAL
+                        or one by one. Values: PARALLEL, SEQUENTIAL.'
                       nullable: true
+                      pattern: ^(PARALLEL|SEQUENTIAL)$
                     inputVariables:
                       type: array
                       description: 'For a call activity: the only variables that a child gets a copy of. Default:
@@ -439,12 +414,10 @@ spec:
                       properties:
                         type:
                           type: string
-                          description: RATE_DURATION and CRON read expression. FIXED_DATES reads fixedDates.
-                          enum:
-                          - RATE_DURATION
-                          - CRON
-                          - FIXED_DATES
+                          description: 'RATE_DURATION and CRON read expression. FIXED_DATES reads fixedDates. Values:
+                            RATE_DURATION, CRON, FIXED_DATES.'
                           nullable: true
+                          pattern: ^(RATE_DURATION|CRON|FIXED_DATES)$
                         expression:
                           type: string
                           description: An ISO 8601 duration, or for CRON five cron fields (six with the seconds

@@ -145,7 +145,6 @@ spec:
                       description: 'The entry counts only while this is the same as spec.runId. Default: empty.'
                       maxLength: 1024
                       nullable: true
-                  nullable: true
                 nullable: true
               suspend:
                 type: boolean
@@ -158,19 +157,16 @@ spec:
                 nullable: true
               readyWhen:
                 type: string
-                description: Be Ready once the instance has Started (the default), or only once it has Succeeded.
-                enum:
-                - Started
-                - Succeeded
+                description: 'Be Ready once the instance has Started (the default), or only once it has Succeeded.
+                  Values: Started, Succeeded.'
                 nullable: true
+                pattern: ^(Started|Succeeded)$
               deletionPolicy:
                 type: string
-                description: Deleting this resource can Cancel a running instance (the default), or Orphan it to
-                  run on.
-                enum:
-                - Cancel
-                - Orphan
+                description: 'Deleting this resource can Cancel a running instance (the default), or Orphan it to
+                  run on. Values: Cancel, Orphan.'
                 nullable: true
+                pattern: ^(Cancel|Orphan)$
               ttlSecondsAfterFinished:
                 type: integer
                 description: 'Delete this resource so long after its instance ends. Default: never. GitOps would

@@ -5,7 +5,7 @@ from os import PathLike
 
 from headrace.definition.parse import Definition, parse_definition
 from headrace.definition.wording import did_you_mean, quote
-from headrace.errors import InvalidDefinition, Problem
+from headrace.errors import InvalidDefinition, InvalidInput, Problem
 from headrace.files.document import Document, is_manifest
 from headrace.files.reading import read_documents
 
@@ -20,8 +20,11 @@ def read_definitions(path: str | PathLike[str]) -> list[Definition]:
 
     The first invalid one raises InvalidDefinition, with the file and line after each problem.
     """
+    documents = read_documents(path)
+    if not documents:
+        raise InvalidInput(f"{path}: the file is empty.")
     definitions = []
-    for document in (item for whole in read_documents(path) for item in _items(whole)):
+    for document in (item for whole in documents for item in _items(whole)):
         try:
             definition = definition_in(document)
         except InvalidDefinition as error:

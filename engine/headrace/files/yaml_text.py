@@ -42,20 +42,26 @@ def read_yaml(path: Path, text: str) -> list[Document]:
             if (value := builder.build(root, ())) is not None:
                 documents.append(Document(path, value, builder.lines))
     except yaml.MarkedYAMLError as error:
-        raise InvalidInput(_explain(path, text, error)) from None
+        raise _explain(path, text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise InvalidInput(f"{path}:{line}: not valid YAML: {error.reason}. Save it as UTF-8 text.") from None
     return documents
 
 
-def _explain(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
+def _explain(path: Path, text: str, error: yaml.MarkedYAMLError) -> InvalidInput:
     line = error.problem_mark.line if error.problem_mark else 0
+    if "nesting depth" in str(error.problem):  # libyaml reads ahead, and can meet its own limit first.
+        return too_deep(path, line + 1)
     message = f"{path}:{line + 1}: not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != line:
         message += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    source = "".join(text.split("\n")[line : line + 1])
-    return message + (". Indent with spaces, not tabs." if source.lstrip(" ").startswith("\t") else ".")
+    nearby = text.split("\n")[max(line - 1, 0) : line + 1]
+    if any(source.lstrip(" ").startswith("\t") for source in nearby):
+        message += ". Indent with spaces, not tabs"
+    elif any("\N{NO-BREAK SPACE}" in source for source in nearby):
+        message += ". Replace the no-break spaces on this line or the one before with ordinary ones"
+    return InvalidInput(f"{message}.")
 
 
 def _compose(path: Path, text: str) -> Iterator[_Node]:

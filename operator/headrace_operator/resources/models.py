@@ -3,10 +3,10 @@
 The CRDs are generated from these models, and each field's docstring is what `kubectl explain` shows.
 """
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from headrace import limits
@@ -16,13 +16,6 @@ CompletionState = Literal["Waiting", "Applied", "Skipped", "Refused"]
 
 Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
 DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]+(\.[0-9]+)?$", max_length=34)]
-
-
-def _as_kubernetes_time(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-Time = Annotated[datetime, PlainSerializer(_as_kubernetes_time, when_used="json")]
 
 
 class Model(BaseModel):
@@ -37,17 +30,9 @@ class Model(BaseModel):
     @classmethod
     def _null_is_absent(cls, fields: Any) -> Any:
         """Server-side apply keeps a null that client-side apply drops. Both must mean the same."""
-        return _without_nulls(fields)
-
-    def to_json(self) -> dict[str, Any]:
-        """As the API server stores it, so that an unchanged status compares equal."""
-        return self.model_dump(mode="json", exclude_none=True)
-
-
-def _without_nulls(fields: Any) -> Any:
-    if not isinstance(fields, dict):
-        return fields
-    return {name: value for name, value in fields.items() if value is not None}
+        if not isinstance(fields, dict):
+            return fields
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 class Completion(Model):
@@ -87,13 +72,6 @@ class ProcessInstanceSpec(Model):
     ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
     """Delete this resource so long after its instance ends. Default: never. GitOps would put it back."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _null_completions_are_absent(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and "completions" in fields:
-            return fields | {"completions": _without_nulls(fields["completions"] or {})}
-        return fields
-
 
 class Condition(Model):
     type: str
@@ -104,7 +82,7 @@ class Condition(Model):
     """Why, as one stable word."""
     message: str = ""
     """Why, for people to read."""
-    last_transition_time: Time | None = None
+    last_transition_time: datetime | None = None
     """When status last changed."""
     observed_generation: int | None = None
     """The metadata.generation that this condition describes."""
@@ -139,7 +117,7 @@ class ExternalTaskStatus(Model):
     """The task's name for people to read."""
     assignee: str | None = None
     """Who has claimed the task."""
-    created_at: Time | None = None
+    created_at: datetime | None = None
     """When the task opened."""
 
 
@@ -192,7 +170,7 @@ class ProcessInstanceStatus(Status):
     """Once completed: the outcome of the end event that the instance reached."""
     end_node: str | None = None
     """Once completed: the node where the instance ended."""
-    started_at: Time | None = None
+    started_at: datetime | None = None
     """When the instance started."""
-    ended_at: Time | None = None
+    ended_at: datetime | None = None
     """When the instance was completed or cancelled."""

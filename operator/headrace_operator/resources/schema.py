@@ -76,7 +76,25 @@ def _structural(source: Schema, definitions: dict[str, Schema], nullable: bool) 
     elif source.get("additionalProperties") is True:
         schema[_FREE_FORM] = True
     elif "additionalProperties" in source:
-        schema["additionalProperties"] = convert(source["additionalProperties"], optional=True)
+        # A null completion must never be stored, where it could pass for an empty one and complete a task.
+        values = source["additionalProperties"]
+        schema["additionalProperties"] = convert(values, optional="$ref" not in values)
+    return schema
+
+
+def admit_null_choices(schema: Schema) -> Schema:
+    """The API server refuses null for an `enum`, even a nullable one, so a pattern lists the choices."""
+    if schema.get("nullable") and "enum" in schema:
+        choices = schema.pop("enum")
+        schema["pattern"] = f"^({'|'.join(choices)})$"
+        schema["description"] += f" Values: {', '.join(choices)}."
+    for inner in (
+        *schema.get("properties", {}).values(),
+        schema.get("items"),
+        schema.get("additionalProperties"),
+    ):
+        if inner:
+            admit_null_choices(inner)
     return schema
 
 
