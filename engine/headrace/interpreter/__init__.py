@@ -1,0 +1,1 @@
+"""All process semantics, with no I/O, clock or await."""

@@ -1,0 +1,106 @@
+"""Calls to user code. Whoever holds a job's lease may answer it, in this process or a remote worker."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from headrace.errors import Conflict
+from headrace.ids import digest
+from headrace.interpreter import failures, flow
+from headrace.interpreter.draft import Draft, token_of, turn_id
+from headrace.interpreter.failures import Failure
+from headrace.interpreter.state import Instance, Job, Lease, Phase, Raised, Token, Variables
+
+EXPIRIES_BEFORE_INCIDENT = 3
+REMEMBERED_ANSWERS = 32
+
+
+@dataclass(slots=True)
+class Answer:
+    """What a handler or a provider did."""
+
+    variables: Variables = field(default_factory=dict)
+    unset: tuple[str, ...] = ()
+    result: str = "null"
+    raised: Raised | None = None
+    failure: Failure | None = None
+
+
+def idempotency_key(instance: Instance, token: Token) -> str:
+    return digest(instance.id, token.id, token.node, token.visits.get(token.node, 0))
+
+
+def is_offered(token: Token, names: Container[str], now: datetime) -> bool:
+    job = token.job
+    return job is not None and job.lease is None and job.name in names and (token.due or now) <= now
+
+
+def take(draft: Draft, *, job_id: str, names: Container[str], lease: Lease) -> None:
+    token = _token(draft, job_id)
+    if token is None or token.job is None or draft.held or not is_offered(token, names, draft.now):
+        raise Conflict(f'The job "{job_id}" is not on offer.')
+    draft.edit(token.id).job = replace(token.job, lease=lease)
+
+
+def extend(draft: Draft, *, job_id: str, lease: Lease) -> None:
+    token, job = _leased(draft, job_id, lease.token)
+    token.job = replace(job, lease=lease)
+
+
+def release(draft: Draft, *, job_id: str, lease_token: str) -> None:
+    token, job = _leased(draft, job_id, lease_token)
+    token.job = replace(job, lease=None)
+
+
+def expire(draft: Draft, token: Token, job: Job) -> None:
+    """A lost worker is not a failed attempt, but a job that keeps losing them needs a person."""
+    token.job = replace(job, lease=None, expiries=job.expiries + 1)
+    if token.job.expiries >= EXPIRIES_BEFORE_INCIDENT:
+        message = (
+            f'The lease on "{job.name}" ran out {EXPIRIES_BEFORE_INCIDENT} times in a row. '
+            "Its workers crash or hang on this job, or do not extend their lease."
+        )
+        failures.open_incident(draft, token, "FAILED_JOB", message)
+
+
+def answer(draft: Draft, *, job_id: str, lease_token: str, given: Answer) -> None:
+    token, job = _leased(draft, job_id, lease_token)
+    if given.failure is not None:
+        failures.fail(draft, token, given.failure)
+    elif given.raised is not None:
+        if failures.is_caught(draft, draft.node_of(token), given.raised.code):
+            draft.write(given.variables, given.unset)
+        failures.raise_business_error(draft, token, given.raised)
+    elif job.provider_for is None:
+        draft.write(given.variables, given.unset)
+        flow.finish(draft, token)
+    else:
+        token.answers = token.answers | {job.provider_for: given.result}
+        token.phase, token.job = Phase.ENTERING, None
+        draft.agenda.append(token.id)
+
+
+def answer_remotely(draft: Draft, *, job_id: str, lease_token: str, given: Answer) -> None:
+    """A worker that missed our reply may send its answer again."""
+    instance = draft.instance
+    if lease_token in instance.answered_leases:
+        return
+    answer(draft, job_id=job_id, lease_token=lease_token, given=given)
+    instance.steps = 0
+    instance.answered_leases = (*instance.answered_leases, lease_token)[-REMEMBERED_ANSWERS:]
+
+
+def _token(draft: Draft, job_id: str) -> Token | None:
+    token = token_of(draft.instance, job_id)
+    return token if token is not None and turn_id(draft.instance, token) == job_id else None
+
+
+def _leased(draft: Draft, job_id: str, lease_token: str) -> tuple[Token, Job]:
+    token = _token(draft, job_id)
+    if token is None or token.job is None or token.job.lease is None or token.job.lease.token != lease_token:
+        raise Conflict(
+            f'The job "{job_id}" is no longer leased with this token: it was taken over or has ended.'
+        )
+    return draft.edit(token.id), token.job

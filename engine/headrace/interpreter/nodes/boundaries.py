@@ -1,0 +1,44 @@
+"""Boundary events: arming them on a host, and what happens when one fires."""
+
+from headrace.definition.process import Kind, Node
+from headrace.interpreter import events, flow
+from headrace.interpreter.draft import Draft
+from headrace.interpreter.sources import correlation_keys, due_date
+from headrace.interpreter.state import Subscription, Timer, Token
+
+
+def arm(draft: Draft, token: Token, host: Node) -> None:
+    """Arms all of the host's timers and catch events or, if one cannot be resolved, none."""
+    if token.armed or not host.boundaries:
+        return
+    timers: list[Timer] = []
+    keys: dict[str, Subscription] = {}
+    for node in map(draft.process.nodes.__getitem__, host.boundaries):
+        if node.kind is Kind.DEADLINE:
+            timers.append(Timer(node.id, due_date(draft, token, node)))
+        elif node.kind is Kind.BOUNDARY_CATCH:
+            for key, display_name in correlation_keys(draft, token, node).items():
+                keys.setdefault(key, Subscription(node.id, display_name))
+        elif node.schedule is not None and (due := node.schedule.next_firing(draft.now, fired=0)):
+            timers.append(Timer(node.id, due))
+    token.armed, token.timers, token.keys = True, tuple(timers), keys
+
+
+def fire(draft: Draft, token: Token, timer: Timer) -> None:
+    schedule = draft.process.nodes[timer.node].schedule
+    if schedule is None:
+        flow.interrupt(draft, token, timer.node)
+        return
+    next_due = schedule.next_firing(draft.now, timer.fired + 1)
+    others = tuple(other for other in token.timers if other.node != timer.node)
+    token.timers = (*others, Timer(timer.node, next_due, timer.fired + 1)) if next_due else others
+    events.timer_fired(draft, timer.node, next_due)
+    flow.move(draft, draft.new_token(timer.node, side=True), timer.node)
+
+
+def enter_error_handler(draft: Draft, token: Token, node: Node) -> None:
+    if len(node.flows) <= 1:
+        flow.finish(draft, token)
+        return
+    events.node_finished(draft, token)
+    flow.fork(draft, token, node.flows, join=None)

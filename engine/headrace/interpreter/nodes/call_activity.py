@@ -1,0 +1,217 @@
+"""Call activities: starting children, hearing from them, and collecting what they return."""
+
+import json
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from headrace import limits
+from headrace.definition.process import Node, Process
+from headrace.errors import Conflict, LimitExceeded
+from headrace.ids import derived_id
+from headrace.interpreter import events, failures, flow
+from headrace.interpreter.draft import Draft, token_of, turn_id
+from headrace.interpreter.failures import Failure
+from headrace.interpreter.nodes import boundaries
+from headrace.interpreter.sources import variable_value
+from headrace.interpreter.state import Call, Instance, Parent, Phase, Status, Token, Variables
+from headrace.variables import check_size, encode_value, size_of
+
+CHILDREN_PER_COMMIT = 200
+CHILD_BYTES_PER_COMMIT = 4 * limits.MIB
+
+
+def enter(draft: Draft, token: Token, node: Node) -> None:
+    if token.call is None:  # Otherwise this is a retry, and the children that were started go on.
+        items = _items(draft, node)
+        boundaries.arm(draft, token, node)
+        total = 1 if items is None else len(items)
+        token.call = Call(turn_id(draft.instance, token), draft.next_number(), draft.now, total)
+        if items and node.fields.get("elementVariable"):
+            for index, item in enumerate(items):
+                draft.items[flow.item_id(token.call, index)] = encode_value(item, "An item")
+    token.phase = Phase.WAITING
+    _carry_on(draft, token, token.call)
+
+
+def _items(draft: Draft, node: Node) -> list[object] | None:
+    if not (name := node.fields.get("collectionVariable")):
+        return None
+    items = variable_value(draft, name)
+    if not isinstance(items, list):
+        raise Failure(f'The call activity "{node.id}" needs a list in the variable "{name}".')
+    if len(items) > limits.COLLECTION_ITEMS:
+        raise Failure(f'"{name}" has {len(items):,} items, and the limit is {limits.COLLECTION_ITEMS:,}.')
+    return items
+
+
+def _carry_on(draft: Draft, token: Token, call: Call) -> None:
+    """Ends the call if nothing is left, and otherwise makes it due when the runtime has something to do."""
+    node = draft.node_of(token)
+    if token.phase is not Phase.WAITING:
+        return
+    if call.finished < call.total:
+        token.due = (token.due or draft.now) if next_children(node, call) else None
+    elif call.total and node.fields.get("outputVariables") and node.fields.get("collectionVariable"):
+        token.due = draft.now
+    else:
+        collect(draft, call_id=call.id, results=[])
+
+
+def next_children(node: Node, call: Call) -> list[int]:
+    """The indexes of the children that may start now."""
+    sequential = node.fields.get("iterationMode") == "SEQUENTIAL"
+    width = 1 if sequential else node.fields.get("maxParallel", call.total)
+    end = min(call.total, call.finished + width, call.started + CHILDREN_PER_COMMIT)
+    return [*call.to_restart, *range(call.started, end)]
+
+
+def child_id(call: Call, index: int) -> str:
+    return derived_id(call.opened_at, call.id, index, call.restarts.get(index, 0))
+
+
+def unreported_children(call: Call) -> list[str]:
+    reported = int(call.finished_bits, 16)
+    indexes = (index for index in range(call.started) if not reported >> index & 1)
+    return [child_id(call, index) for index in indexes if index not in call.to_restart]
+
+
+def start_children(draft: Draft, *, call_id: str, process: Process, items: Mapping[int, str | None]) -> None:
+    """`items` has the element of each child that the runtime found ready to start."""
+    token, call = _waiting_call(draft, call_id)
+    node = draft.node_of(token)
+    inputs = _picked(draft.instance.variables, node.fields.get("inputVariables"))
+    budget = CHILD_BYTES_PER_COMMIT
+    for index in next_children(node, call):
+        if index not in items or budget < 0:
+            break
+        try:
+            child = _child(draft, node, call, index, process, inputs, items[index])
+        except LimitExceeded as error:
+            failures.fail(draft, token, Failure(str(error)))
+            break
+        budget -= size_of(child.variables)
+        draft.children.append(Draft(process, child, draft.recording))
+        to_restart = tuple(other for other in call.to_restart if other != index)
+        call = token.call = replace(call, started=max(call.started, index + 1), to_restart=to_restart)
+    _carry_on(draft, token, call)
+
+
+def _child(
+    draft: Draft, node: Node, call: Call, index: int, process: Process, inputs: Variables, item: str | None
+) -> Instance:
+    parent = draft.instance
+    depth = parent.parent.depth + 1 if parent.parent else 1
+    if depth > limits.CALL_DEPTH:
+        raise LimitExceeded(f"Call activities may be nested {limits.CALL_DEPTH} deep.")
+    variables = inputs if item is None else inputs | {node.fields["elementVariable"]: item}
+    check_size(variables)
+    suffix = f"#{index}" if node.fields.get("collectionVariable") else ""
+    outputs = tuple(node.fields.get("outputVariables", ()))
+    catches = failures.handled_codes(draft, node)
+    return Instance(
+        id=child_id(call, index),
+        tenant=parent.tenant,
+        definition_id=process.id,
+        definition_key=process.key,
+        definition_version=process.version,
+        business_key=parent.business_key + suffix,
+        started_at=draft.now,
+        updated_at=draft.now,
+        origin="CALL_ACTIVITY",
+        parent=Parent(parent.id, node.id, call.id, call.ordinal, index, depth, outputs, catches),
+        variables=variables,
+    )
+
+
+def cannot_start(draft: Draft, *, call_id: str, message: str) -> None:
+    token, _ = _waiting_call(draft, call_id)
+    failures.fail(draft, token, Failure(message))
+
+
+def child_ended(draft: Draft, *, child: Instance) -> None:
+    """Hearing the same child twice, or after its call has gone, changes nothing."""
+    assert child.parent is not None
+    index = child.parent.index
+    token = token_of(draft.instance, child.parent.call_id)
+    call = token.call if token else None
+    if token is None or call is None or child.id != child_id(call, index):
+        return
+    reported = int(call.finished_bits, 16)
+    if reported >> index & 1:
+        return
+    token = draft.edit(token.id)
+    draft.instance.steps = 0
+    if child.raised is not None:
+        failures.raise_business_error(draft, token, child.raised)
+    elif child.status is Status.CANCELLED:
+        _child_cancelled(draft, token, call, child.id, index)
+    else:
+        token.call = replace(call, finished=call.finished + 1, finished_bits=f"{reported | 1 << index:x}")
+        if child.parent.outputs:
+            _keep_outputs(draft, token, call, index, _picked(child.variables, child.parent.outputs))
+        _carry_on(draft, token, token.call)
+
+
+def _child_cancelled(draft: Draft, token: Token, call: Call, cancelled: str, index: int) -> None:
+    restarts = call.restarts | {index: call.restarts.get(index, 0) + 1}
+    token.call = replace(call, restarts=restarts, to_restart=(*call.to_restart, index))
+    if token.incident is None:
+        message = f"The child {cancelled} was cancelled. Retry this incident to start it again."
+        failures.open_incident(draft, token, "FAILED_JOB", message)
+
+
+def _keep_outputs(draft: Draft, token: Token, call: Call, index: int, outputs: Variables) -> None:
+    if draft.node_of(token).fields.get("collectionVariable"):
+        draft.items[flow.item_id(call, index)] = json.dumps(outputs)
+    else:
+        assert token.call is not None
+        token.call = replace(token.call, outputs=outputs)
+
+
+def collect(draft: Draft, *, call_id: str, results: list[str]) -> None:
+    """Ends a call. `results` are the rows that a collection's children left, in its order."""
+    token, call = _waiting_call(draft, call_id)
+    fields = draft.node_of(token).fields
+    outputs = call.outputs
+    if fields.get("collectionVariable"):
+        rows = [json.loads(result) for result in results]
+        names = fields.get("outputVariables", ())
+        outputs = {name: f"[{','.join(row.get(name, 'null') for row in rows)}]" for name in names}
+    try:
+        draft.write(outputs)
+    except LimitExceeded as error:
+        failures.fail(draft, token, Failure(str(error)))
+        return
+    flow.drop_items(draft, token, call)
+    token.call = None
+    flow.finish(draft, token)
+
+
+def reported(draft: Draft) -> None:
+    draft.instance.must_report = False
+
+
+def abandon(draft: Draft) -> None:
+    """For a child whose call has gone without hearing from it."""
+    instance = draft.instance
+    if instance.status is Status.ACTIVE:
+        flow.end_instance(draft, Status.CANCELLED, "Its caller no longer waits for it.", report=False)
+    elif instance.status is Status.COMPLETED and instance.parent is not None and not instance.orphaned:
+        instance.orphaned = True
+        events.child_orphaned(draft, instance.parent)
+
+
+def children_abandoned(draft: Draft, *, call_id: str) -> None:
+    draft.instance.abandoned = tuple(call for call in draft.instance.abandoned if call.id != call_id)
+
+
+def _picked(variables: Variables, names: list[str] | tuple[str, ...] | None) -> Variables:
+    return variables if names is None else {name: variables[name] for name in names if name in variables}
+
+
+def _waiting_call(draft: Draft, call_id: str) -> tuple[Token, Call]:
+    token = token_of(draft.instance, call_id)
+    if token is None or token.call is None or token.call.id != call_id or token.phase is not Phase.WAITING:
+        raise Conflict("The call activity has moved on.")
+    return draft.edit(token.id), token.call

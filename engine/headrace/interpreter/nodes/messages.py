@@ -1,0 +1,52 @@
+"""Catchers and throwers."""
+
+from headrace.definition.process import Node
+from headrace.errors import Conflict, NotFound
+from headrace.interpreter import events, failures, flow
+from headrace.interpreter.draft import Draft, token_of, turn_id
+from headrace.interpreter.nodes import boundaries
+from headrace.interpreter.sources import correlation_keys
+from headrace.interpreter.state import Phase, Subscription, Token, Variables
+from headrace.interpreter.views import key_task_id
+
+
+def enter_catcher(draft: Draft, token: Token, node: Node) -> None:
+    keys = correlation_keys(draft, token, node)
+    boundaries.arm(draft, token, node)
+    token.keys = {key: Subscription(node.id, display_name) for key, display_name in keys.items()}
+    token.phase, token.task_id, token.key_count = Phase.WAITING, turn_id(draft.instance, token), len(keys)
+
+
+def deliver(draft: Draft, *, key: str, variables: Variables, actor: str | None) -> None:
+    listening = next((token for token in draft.instance.tokens.values() if key in token.keys), None)
+    if listening is None:
+        raise NotFound(f'Nothing waits for the key "{key}".')
+    draft.write(variables)
+    draft.instance.steps = 0
+    token = draft.edit(listening.id)
+    catching = token.keys[key].node
+    if catching != token.node:
+        events.task_completed(draft, key_task_id(draft.instance, token, key), catching, actor)
+        flow.interrupt(draft, token, catching)
+    elif len(token.keys) > 1 and draft.node_of(token).fields.get("matchPolicy") != "ANY":
+        token.keys = token.keys.copy()
+        del token.keys[key]
+    else:
+        events.task_completed(draft, token.task_id, catching, actor)
+        flow.finish(draft, token)
+
+
+def enter_thrower(draft: Draft, token: Token, node: Node) -> None:
+    [token.thrown_key] = correlation_keys(draft, token, node)
+    token.phase, token.due = Phase.THROWING, draft.now
+
+
+def thrown(draft: Draft, *, job_id: str, heard: bool) -> None:
+    token = token_of(draft.instance, job_id)
+    if token is None or token.phase is not Phase.THROWING or turn_id(draft.instance, token) != job_id:
+        raise Conflict("The message has been thrown already.")
+    token = draft.edit(token.id)
+    if heard:
+        flow.finish(draft, token)
+    else:
+        failures.fail(draft, token, failures.Failure(f'Nothing waits for the key "{token.thrown_key}".'))

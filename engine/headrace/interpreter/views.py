@@ -1,0 +1,61 @@
+"""What can be read off an instance."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from headrace.definition.process import Kind, Process
+from headrace.ids import digest
+from headrace.interpreter.draft import turn_id
+from headrace.interpreter.state import Instance, Phase, Token
+
+
+def active_nodes(instance: Instance) -> list[str]:
+    """Where the instance rests, one entry per token."""
+    return sorted(token.node for token in instance.tokens.values() if token.phase is not Phase.FORKED)
+
+
+def open_tasks(process: Process, instance: Instance) -> list[Token]:
+    waiting = (token for token in instance.tokens.values() if token.task_id is not None)
+    return [token for token in waiting if process.nodes[token.node].kind is Kind.EXTERNAL_TASK]
+
+
+def open_incidents(instance: Instance) -> list[Token]:
+    return [token for token in instance.tokens.values() if token.incident is not None]
+
+
+def waiting_for_workers(instance: Instance) -> list[str]:
+    """The names of jobs that nobody has taken, apart from those that wait for a retry."""
+    tokens = (token for token in instance.tokens.values() if not token.failures or _is_due(instance, token))
+    return sorted({token.job.name for token in tokens if token.job is not None and token.job.lease is None})
+
+
+def _is_due(instance: Instance, token: Token) -> bool:
+    return token.due is not None and token.due <= instance.updated_at
+
+
+def key_task_id(instance: Instance, token: Token, key: str) -> str:
+    return f"{turn_id(instance, token)}.{digest(key)[:16]}"
+
+
+def own_due(token: Token) -> datetime | None:
+    """When the engine has to look at the token itself. A job on offer is its workers' business."""
+    if token.job is None:
+        return token.due
+    return token.job.lease.until if token.job.lease else None
+
+
+def next_alarm(instance: Instance) -> datetime | None:
+    """When the engine next has something to do for this instance."""
+    return min(_alarms(instance), default=None)
+
+
+def _alarms(instance: Instance) -> Iterator[datetime]:
+    if instance.must_report or instance.abandoned:
+        yield instance.updated_at
+    if instance.suspended:
+        return
+    for token in instance.tokens.values():
+        if (due := own_due(token)) is not None:
+            yield due
+        for timer in token.timers:
+            yield timer.due
