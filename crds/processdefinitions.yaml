@@ -483,8 +483,8 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Ready, Reconciling (will mend by itself) or Stalled (needs a person); also Completed
-                        and Succeeded.
+                      description: Ready, Reconciling (mends by itself), Stalled (needs a person), Completed, Succeeded
+                        or Attached.
                     status:
                       type: string
                       description: Whether the condition holds.

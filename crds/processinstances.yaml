@@ -153,7 +153,8 @@ spec:
                 nullable: true
               cancel:
                 type: boolean
-                description: True cancels the instance and its children. It cannot be undone.
+                description: True cancels the instance and its children. It cannot be undone, but a new runId starts
+                  afresh.
                 nullable: true
               readyWhen:
                 type: string
@@ -178,8 +179,9 @@ spec:
             - processDefinitionKey
             description: What to run, and with what input.
             x-kubernetes-validations:
-            - rule: '!has(oldSelf.cancel) || oldSelf.cancel != true || (has(self.cancel) && self.cancel == true)'
-              message: cancel cannot be undone. To run the process again, use a resource of another name.
+            - rule: '!(has(oldSelf.cancel) && oldSelf.cancel == true) || (has(self.cancel) && self.cancel == true)
+                || (has(self.runId) ? self.runId : '''') != (has(oldSelf.runId) ? oldSelf.runId : '''')'
+              message: cancel cannot be undone. To run the process again, also set a new spec.runId.
               fieldPath: .cancel
           status:
             type: object
@@ -196,8 +198,8 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Ready, Reconciling (will mend by itself) or Stalled (needs a person); also Completed
-                        and Succeeded.
+                      description: Ready, Reconciling (mends by itself), Stalled (needs a person), Completed, Succeeded
+                        or Attached.
                     status:
                       type: string
                       description: Whether the condition holds.

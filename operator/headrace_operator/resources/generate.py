@@ -58,9 +58,11 @@ def _process_definition() -> dict[str, Any]:
 
 def _process_instance() -> dict[str, Any]:
     # On the spec, because a rule on the field itself would not run when the field is removed.
+    cancelled = "(has({0}.cancel) && {0}.cancel == true)".format
+    run_id = "(has({0}.runId) ? {0}.runId : '')".format
     cancel_is_final = {
-        "rule": "!has(oldSelf.cancel) || oldSelf.cancel != true || (has(self.cancel) && self.cancel == true)",
-        "message": "cancel cannot be undone. To run the process again, use a resource of another name.",
+        "rule": f"!{cancelled('oldSelf')} || {cancelled('self')} || {run_id('self')} != {run_id('oldSelf')}",
+        "message": "cancel cannot be undone. To run the process again, also set a new spec.runId.",
         "fieldPath": ".cancel",
     }
     return _crd(

@@ -64,7 +64,7 @@ class ProcessInstanceSpec(Model):
     suspend: bool | None = None
     """True pauses the instance and false resumes it. Leave it out to decide through the API instead."""
     cancel: bool = False
-    """True cancels the instance and its children. It cannot be undone."""
+    """True cancels the instance and its children. It cannot be undone, but a new runId starts afresh."""
     ready_when: Literal["Started", "Succeeded"] = "Started"
     """Be Ready once the instance has Started (the default), or only once it has Succeeded."""
     deletion_policy: Literal["Cancel", "Orphan"] = "Cancel"
@@ -75,7 +75,7 @@ class ProcessInstanceSpec(Model):
 
 class Condition(Model):
     type: str
-    """Ready, Reconciling (will mend by itself) or Stalled (needs a person); also Completed and Succeeded."""
+    """Ready, Reconciling (mends by itself), Stalled (needs a person), Completed, Succeeded or Attached."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str = ""
