@@ -114,7 +114,13 @@ def test_a_mistake_of_meaning_reaches_the_operator(apply):
 @BOTH_WAYS
 def test_cancel_cannot_be_undone(apply, way):
     apply(instance(cancel=True), way=way)
-    for undone in (instance(cancel=False), instance(cancel=None), instance(), instance(runId=""), instance(runId=None)):
+    for undone in (
+        instance(cancel=False),
+        instance(cancel=None),
+        instance(),
+        instance(runId=""),
+        instance(runId=None),
+    ):
         assert "cancel cannot be undone" in apply(undone, way=way, check=False).stderr
     assert "cancel" not in apply(instance(runId="2"), way=way)["spec"]
 

@@ -1,0 +1,1 @@
+"""The operator: it turns specs into engine commands."""

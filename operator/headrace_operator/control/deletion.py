@@ -1,0 +1,62 @@
+"""What becomes of a run whose resource is gone, or has moved on to another run."""
+
+import logging
+
+from headrace.runtime.runtime import Runtime
+from msgspec.structs import replace
+
+from headrace.store.resources import DeclaredRun, ResourceRecords
+from headrace_operator.control.reads import FreshReads
+from headrace_operator.kube.api import Api
+from headrace_operator.kube.intent import Intent
+from headrace_operator.kube.objects import INSTANCES, Key, Resource
+
+log = logging.getLogger(__name__)
+
+
+class Deletions:
+    def __init__(self, api: Api, runtime: Runtime, reads: FreshReads) -> None:
+        self._api = api
+        self._runtime = runtime
+        self._records = ResourceRecords(runtime.store.database)
+        self._reads = reads
+
+    async def release_runs(self, key: Key, current: Resource | None, deleted: Resource | None) -> None:
+        """`deleted` is the last state of a resource of this name, if we saw it go."""
+        runs = [run async for run in self._records.declared_runs([key.namespace], key.name)]
+        last_words = [Intent(resource) for resource in (current, deleted) if resource]
+        for run in runs:
+            if not names_run(current, run):
+                await self._release(run, last_words)
+
+    async def _release(self, run: DeclaredRun, last_words: list[Intent]) -> None:
+        # Read before the proof, so that a resource that attaches after it is told apart by its uid.
+        instance = await self._runtime.store.instance(run.instance_id)
+        if instance is None or (declared := instance.declaration) is None:
+            return
+        for intent in last_words:
+            # A policy that was changed together with the deletion or the new runId was never declared.
+            resource = intent.resource
+            is_news = resource.uid == declared.uid and resource.generation > declared.generation
+            applies = intent.run_id == run.run_id or intent.orphan
+            if is_news and applies and intent.orphan != declared.orphan:
+                declared = replace(declared, generation=resource.generation, orphan=intent.orphan)
+                await self._runtime.declare(instance.id, declared)
+        if declared.orphan and declared.suspend is None:
+            return
+        if await self._is_proven(run, declared.kind_uid):
+            # The engine spares an orphan, and hands its suspension back to the API.
+            await self._runtime.cancel(instance.id, if_declared_by=declared.uid)
+            fate = "is an orphan" if declared.orphan else "is cancelled"
+            log.info("ProcessInstance %s/%s let go of %s, which %s.", run.tenant, run.name, instance.id, fate)
+
+    async def _is_proven(self, run: DeclaredRun, kind_uid: str) -> bool:
+        """Resources also vanish with their CRD or their cluster, and nobody asked to cancel those."""
+        if names_run(await self._api.resource(INSTANCES, Key(run.tenant, run.name)), run):
+            return False
+        crd = await self._reads.standing_crd(INSTANCES)
+        return crd is not None and crd["uid"] == kind_uid
+
+
+def names_run(resource: Resource | None, run: DeclaredRun) -> bool:
+    return resource is not None and (resource.spec.get("runId") or "") == run.run_id

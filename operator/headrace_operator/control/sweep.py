@@ -1,0 +1,73 @@
+"""Finds what no watch has reported: deletions while we were away, and a database that went back in time."""
+
+import asyncio
+from contextlib import suppress
+
+from headrace.store.resources import ResourceRecords
+from headrace_operator.control.deletion import names_run
+from headrace_operator.control.instances import Instances
+from headrace_operator.kube.cache import Cache
+from headrace_operator.kube.objects import Key
+from headrace_operator.kube.phases import FINISHED
+from headrace_operator.kube.replica import Context
+
+LONGEST_SECONDS = 900
+# Every watch lists at about the same time, and one sweep will do for all of them.
+GATHER_SECONDS = 0.5
+
+
+class Sweeper:
+    """It only names suspects. Whoever acts on one finds the proof."""
+
+    def __init__(self, context: Context, instances: Instances) -> None:
+        self._context = context
+        self._instances = instances
+        self._records = ResourceRecords(context.runtime.store.database)
+        self._due = asyncio.Event()
+
+    def hasten(self) -> None:
+        self._due.set()
+
+    async def run(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._due.wait(), self._context.settings.resync_seconds)
+                await asyncio.sleep(GATHER_SECONDS)
+            self._due.clear()
+            try:
+                with self._context.liveness.expecting("the sweep", LONGEST_SECONDS):
+                    await self._sweep_definitions()
+                    await self._sweep_instances()
+            except Exception:
+                self.hasten()
+                raise
+
+    async def _sweep_definitions(self) -> None:
+        definitions = self._instances.definitions
+        await self._verify(definitions.cache)
+        owners = await self._records.owned_keys(self._context.settings.watch_namespaces)
+        for key in {*definitions.cache, *(Key(owned.tenant, owned.owner.name) for owned in owners)}:
+            definitions.queue.revisit(key)
+
+    async def _sweep_instances(self) -> None:
+        instances = self._instances
+        await self._verify(instances.cache)
+        async for run in self._records.declared_runs(self._context.settings.watch_namespaces):
+            key = Key(run.tenant, run.name)
+            if not names_run(instances.cache.get(key), run):
+                instances.suspect(key)
+        for resource in filter(None, map(instances.cache.get, instances.cache)):
+            if resource.status.get("phase") not in FINISHED:
+                instances.resync(resource.key)
+
+    async def _verify(self, cache: Cache) -> None:
+        """When kopf has to list again, it says nothing of the objects that have gone meanwhile."""
+        before = set(cache)
+        listed: dict[Key, tuple[str, int]] = {}
+        for scope in self._context.settings.scopes:
+            listed |= await self._context.api.editions(cache.kind, scope)
+        for key in before - listed.keys():
+            await cache.reread(key)
+        for key, edition in listed.items():
+            if (known := cache.get(key)) is None or known.edition != edition:
+                await cache.reread(key)

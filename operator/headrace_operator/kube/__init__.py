@@ -1,0 +1,1 @@
+"""What the operator and the sidecar share: the API client, caches, work queues, conditions and Events."""

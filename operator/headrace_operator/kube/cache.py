@@ -1,0 +1,69 @@
+"""The latest known state of every object of one kind."""
+
+from collections.abc import Callable, Iterator
+
+from headrace_operator.kube.api import Api, Outdated
+from headrace_operator.kube.events import Recorder
+from headrace_operator.kube.objects import Json, Key, Kind, Resource
+
+
+class Cache:
+    """Calls `changed` with an object's last known state whenever there is news of it, or it has gone."""
+
+    def __init__(self, kind: Kind, api: Api, recorder: Recorder, changed: Callable[[Resource], None]) -> None:
+        self.kind = kind
+        self._api = api
+        self._recorder = recorder
+        self._changed = changed
+        self._resources: dict[Key, Resource] = {}
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(list(self._resources))
+
+    def get(self, key: Key) -> Resource | None:
+        return self._resources.get(key)
+
+    def observe(self, event: str | None, resource: Resource) -> None:
+        """Takes in a watch event. A listed object has no event type."""
+        known = self.get(resource.key)
+        if event == "DELETED":
+            if known and known.uid == resource.uid:
+                del self._resources[resource.key]
+        elif known and _is_old_news(event, resource, known):
+            return
+        else:
+            self._resources[resource.key] = resource
+        self._changed(resource)
+
+    async def reread(self, key: Key) -> None:
+        """Catches up on one object without waiting for the watch."""
+        known = self.get(key)
+        current = await self._api.resource(self.kind, key)
+        if self.get(key) is not known:
+            return
+        if current:
+            self.observe(None, current)
+        elif known:
+            self.observe("DELETED", known)
+
+    async def write_status(self, resource: Resource, status: Json) -> None:
+        """Writes nothing if nothing differs. Raises Outdated if the object has changed meanwhile."""
+        previous = resource.status
+        if status == previous:
+            return
+        try:
+            written = await self._api.replace_status(self.kind, resource, status)
+        except Outdated:
+            await self.reread(resource.key)
+            raise
+        if self.get(resource.key) is resource:
+            self._resources[resource.key] = written
+        self._recorder.transitions(self.kind, resource, previous, status)
+
+
+def _is_old_news(event: str | None, resource: Resource, known: Resource) -> bool:
+    # The watch lags behind our own writes, and kopf keeps events in order only within one uid.
+    # A list is believed even if older: etcd may have been restored.
+    return resource.version == known.version or (
+        event is not None and int(resource.version) < int(known.version)
+    )

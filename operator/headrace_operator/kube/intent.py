@@ -1,0 +1,111 @@
+"""What a ProcessInstance asks for, in the engine's terms."""
+
+from dataclasses import replace
+
+from headrace.runtime.runtime import StartRequest
+from pydantic import ValidationError
+
+from headrace.errors import InvalidInput, Problem
+from headrace.interpreter.state import Completion, Declaration, Verdict
+from headrace.variables import encode_variables
+from headrace_operator.kube.conditions import without_none
+from headrace_operator.kube.objects import Json, Resource
+from headrace_operator.resources import models
+
+ORIGIN = "kubernetes"
+
+
+class Intent:
+    """Reads as much of a spec as it can: bad input must not keep a run from being mirrored or cancelled."""
+
+    def __init__(self, resource: Resource) -> None:
+        self.resource = resource
+        spec = resource.spec
+        self._completions = without_none(spec.pop("completions", None) or {})
+        self.run_id: str = spec.get("runId") or ""
+        self.problem: str | None = None
+        try:
+            self.spec = models.ProcessInstanceSpec.model_validate(spec)
+        except ValidationError as error:  # The CRD is of another release than this program.
+            self.problem = _explain(error, "spec")
+            refused = {detail["loc"][0] for detail in error.errors() if detail["loc"]}
+            usable = {name: value for name, value in spec.items() if name not in refused}
+            self.spec = models.ProcessInstanceSpec.model_validate({"processDefinitionKey": "?", **usable})
+        try:
+            variables = encode_variables(self.spec.variables)
+        except InvalidInput as error:
+            variables, self.problem = {}, f"spec.variables: {error}"
+
+        namespace, name = resource.key
+        self._request = StartRequest(
+            key=self.spec.process_definition_key,
+            tenant=namespace,
+            business_key=self.spec.business_key or name,
+            variables=variables,
+            business_value=self.spec.business_value,
+            origin=ORIGIN,
+            run_key=f"{name}/{self.run_id}",  # A name has no slash, so this is unambiguous.
+            declaration=self._declaration("", {}),
+        )
+
+    @property
+    def record_id(self) -> str:
+        """The id of its run-once record."""
+        assert self._request.run_id is not None
+        return self._request.run_id
+
+    @property
+    def digest(self) -> str | None:
+        return None if self.problem else self._request.digest
+
+    @property
+    def orphan(self) -> bool:
+        return self.spec.deletion_policy == "Orphan"
+
+    @property
+    def recorded_status(self) -> Json:
+        """The resource's status, unless that is about another run."""
+        status = self.resource.status
+        return status if status.get("runId", "") == self.run_id else {}
+
+    def request(self, kind_uid: str) -> StartRequest:
+        return replace(self._request, declaration=self.declaration(kind_uid))
+
+    def declaration(self, kind_uid: str) -> Declaration:
+        entries = self.completions().items()
+        return self._declaration(kind_uid, {name: it for name, it in entries if isinstance(it, Completion)})
+
+    def completions(self) -> dict[str, Completion | Verdict]:
+        """Each entry as the engine takes it, or why the engine never sees it."""
+        return {name: self._completion(name, entry) for name, entry in self._completions.items()}
+
+    def _completion(self, name: str, entry: Json) -> Completion | Verdict:
+        try:
+            wanted = models.Completion.model_validate(entry)
+            if wanted.run_id != self.run_id:
+                return Verdict(
+                    "Skipped", f'Its runId is "{wanted.run_id}", and the resource\'s is "{self.run_id}".'
+                )
+            variables = encode_variables(wanted.variables)
+        except ValidationError as error:
+            return Verdict("Refused", _explain(error, "spec", "completions", name))
+        except InvalidInput as error:
+            return Verdict("Refused", str(error))
+        return Completion(wanted.node or name, variables, wanted.error_code, wanted.task_id)
+
+    def _declaration(self, kind_uid: str, completions: dict[str, Completion]) -> Declaration:
+        return Declaration(
+            name=self.resource.key.name,
+            run_id=self.run_id,
+            uid=self.resource.uid,
+            generation=self.resource.generation,
+            kind_uid=kind_uid,
+            suspend=self.spec.suspend,
+            cancel=self.spec.cancel,
+            orphan=self.orphan,
+            completions=completions,
+        )
+
+
+def _explain(error: ValidationError, *at: str) -> str:
+    return "; ".join(str(Problem((*at, *detail["loc"]), detail["msg"])) for detail in error.errors())

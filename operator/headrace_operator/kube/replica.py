@@ -1,0 +1,161 @@
+"""One replica of the operator or the sidecar: ready once it can work, and busy while it holds the lease."""
+
+import asyncio
+import logging
+import os
+import socket
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+from headrace.runtime.runtime import Runtime
+from pydantic import Field, StringConstraints, field_validator
+from pydantic_settings import NoDecode
+
+from headrace.errors import HeadraceError, Unavailable
+from headrace.logs import configure_logging
+from headrace.program import Health, run_program
+from headrace.settings import Settings, load_settings
+from headrace.store.leadership import Leadership
+from headrace_operator.kube.api import Api, connect
+from headrace_operator.kube.liveness import Liveness
+from headrace_operator.kube.objects import DEFINITIONS, INSTANCES
+from headrace_operator.resources.names import API_VERSION
+
+log = logging.getLogger(__name__)
+
+LEASE_SECONDS = 8
+RENEW_SECONDS = 2
+STANDBY_SECONDS = 0.4
+CHECK_SECONDS = 2
+# The API server stores JSON nested 10,000 deep. One such object must not make a whole list unreadable.
+RECURSION_LIMIT = 11_000
+
+Namespace = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
+
+
+class ClusterSettings(Settings):
+    watch_namespaces: Annotated[tuple[Namespace, ...], NoDecode] = ()
+    resync_seconds: float = Field(default=300, gt=0, allow_inf_nan=False)
+
+    @field_validator("watch_namespaces", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        return sorted(set(value.replace(",", " ").split())) if isinstance(value, str) else value
+
+    @property
+    def scopes(self) -> tuple[str | None, ...]:
+        """What to list and watch. None is the whole cluster."""
+        return self.watch_namespaces or (None,)
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a replica works with."""
+
+    api: Api
+    runtime: Runtime
+    settings: ClusterSettings
+    liveness: Liveness
+
+
+Work = Callable[[Context], Coroutine[Any, Any, None]]
+
+
+def run_replica(name: str, work: Work) -> None:
+    configure_logging()
+    settings = load_settings(ClusterSettings)
+    sys.setrecursionlimit(RECURSION_LIMIT)
+
+    async def body(runtime: Runtime, health: Health) -> None:
+        # Installations that watch different namespaces must not take turns.
+        role = " ".join([name, *settings.watch_namespaces])
+        lease = Leadership(runtime.store.database, role, _holder(settings), LEASE_SECONDS)
+        async with connect() as api:
+            context = Context(api, runtime, settings, Liveness(health))
+            await _Replica(context, health, lease).run(partial(work, context))
+
+    run_program(name, settings, body)
+
+
+def _holder(settings: ClusterSettings) -> str:
+    """A restarted container has the same host and port, so it takes its own lease back without waiting."""
+    listen = str(settings.listen)
+    return f"{socket.gethostname()} {os.getpid() if listen.endswith(':0') else listen}"
+
+
+class _Replica:
+    def __init__(self, context: Context, health: Health, lease: Leadership) -> None:
+        self._api = context.api
+        self._settings = context.settings
+        self._liveness = context.liveness
+        self._health = health
+        self._lease = lease
+        self._obstacle: str | None = None
+
+    async def run(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        while True:
+            try:
+                await self._check_cluster()
+                await self._await_lease()
+            except HeadraceError as error:
+                self._report(error)
+                await asyncio.sleep(CHECK_SECONDS)
+                continue
+            log.info("This replica holds the lease and is at work.")
+            async with asyncio.TaskGroup() as group:
+                working = group.create_task(work())
+                await self._keep_lease()
+                working.cancel()
+
+    async def _check_cluster(self) -> None:
+        await require_kinds(self._api)
+        for scope in self._settings.scopes:
+            await self._api.get(f"{INSTANCES.collection(scope)}?limit=1")
+
+    async def _await_lease(self) -> None:
+        announced = False
+        while not await self._take():
+            if not announced:
+                log.info("Another replica holds the lease. This one stands by.")
+                announced = True
+            await asyncio.sleep(STANDBY_SECONDS)
+
+    async def _keep_lease(self) -> None:
+        """Returns once another replica has it. An outage is no reason to stop: two at work is correct too."""
+        try:
+            while True:
+                await asyncio.sleep(RENEW_SECONDS)
+                try:
+                    if not await self._take():
+                        return
+                except Unavailable as error:
+                    self._report(error)
+        finally:
+            with suppress(Unavailable, TimeoutError):
+                async with asyncio.timeout(RENEW_SECONDS):
+                    await self._lease.release()
+
+    async def _take(self) -> bool:
+        with self._liveness.expecting("the lease"):
+            taken = await self._lease.take()
+        self._health.ready, self._obstacle = True, None
+        return taken
+
+    def _report(self, error: HeadraceError) -> None:
+        self._health.ready = False
+        if str(error) != self._obstacle:
+            self._obstacle = str(error)
+            log.error("%s", error)
+
+
+async def require_kinds(api: Api) -> None:
+    discovery = await api.get(f"/apis/{API_VERSION}")
+    served = {resource["name"] for resource in discovery["resources"]} if discovery else set()
+    if not served >= {DEFINITIONS.plural, INSTANCES.plural}:
+        raise Unavailable(
+            "The cluster lacks Headrace's CRDs. Install them: kubectl apply --server-side -f crds/"
+        )

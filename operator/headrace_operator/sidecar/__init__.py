@@ -1,0 +1,1 @@
+"""The sidecar: it mirrors each run into the status of its ProcessInstance."""

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+
+from headrace import Engine
+from headrace.errors import Conflict
+from tests.cluster.kit import definition, holding, human, instance, manifest, message
+from tests.support import eventually
+
+CHANGED = {"review": human("audit"), "audit": human("done")}
+BROKEN = {"review": human("nowhere"), "audit": human("elsewhere")}
+
+
+def test_only_changed_content_makes_a_version_and_a_revert_makes_another(tenant):
+    tenant.apply(definition())
+    first = tenant.deployed(key="expense", version=1)
+    tenant.apply(definition(nodes=CHANGED))
+    tenant.deployed(version=2)
+    tenant.apply(definition())
+    reverted = tenant.deployed(version=3, checksum=first["checksum"])
+
+    tenant.kubectl("delete", "procdef", "expense")
+    tenant.apply(definition())
+
+    tenant.deployed(version=3, definitionId=reverted["definitionId"])
+    eventually(lambda: tenant.events("expense"), equals={("Normal", "Deployed")})
+
+
+def test_a_changed_definition_and_a_new_instance_in_one_apply_run_the_new_version(tenant):
+    tenant.start("older")
+
+    for version in range(2, 7):
+        changed = definition(nodes=CHANGED, description=f"Edition {version}")
+        tenant.apply(changed, instance(f"newer-{version}"))
+        assert tenant.until(f"newer-{version}", phase="Running")["definitionVersion"] == version
+
+    tenant.approve("older")
+    tenant.approve("newer-6")
+    tenant.until("older", phase="Completed", definitionVersion=1)
+    tenant.until("newer-6", activeNodes=["audit"])
+
+
+def test_an_invalid_definition_lists_every_problem_and_holds_up_only_its_own_instances(tenant):
+    tenant.apply(definition())
+    tenant.deployed()
+
+    tenant.apply(definition(nodes=BROKEN), instance(), definition("other"), instance("bystander", "other"))
+
+    status = tenant.deployed(reason="Invalid", version=1)
+    assert holding(status) == {"Stalled": "Invalid"}
+    assert "spec.flowNodes.review.outgoing[0].targetNodeId" in message(status)
+    assert "spec.flowNodes.audit.outgoing[0].targetNodeId" in message(status)
+    eventually(lambda: ("Warning", "Invalid") in tenant.events("expense"))
+    tenant.until("bystander", phase="Running")
+    assert holding(tenant.until(phase="Pending")) == {"Reconciling": "DefinitionInvalid"}
+
+    tenant.apply(definition(nodes=CHANGED))
+    tenant.until(phase="Running", definitionVersion=2)
+
+
+def test_an_instance_is_pending_until_a_definition_of_any_name_has_its_key(tenant):
+    tenant.apply(instance())
+    assert holding(tenant.until(phase="Pending")) == {"Reconciling": "DefinitionNotFound"}
+
+    tenant.apply(definition("named-otherwise", key="expense"))
+
+    tenant.until(phase="Running")
+
+
+def test_a_second_resource_with_a_key_is_stalled_until_the_first_lets_go(tenant):
+    tenant.apply(definition())
+    tenant.deployed()
+    tenant.apply(definition("rival", CHANGED, key="expense"), instance())
+
+    status = tenant.deployed("rival", reason="KeyConflict", version=None)
+    assert holding(status) == {"Stalled": "KeyConflict"}
+    assert '"expense"' in message(status)
+    tenant.until(phase="Running", definitionVersion=1)
+
+    tenant.apply(definition(key="renamed"))
+    tenant.deployed("rival", version=2)
+    tenant.deployed(key="renamed", version=1)
+
+
+def test_deleting_a_definition_stops_new_starts_and_running_instances_finish(tenant):
+    tenant.start()
+
+    tenant.kubectl("delete", "procdef", "expense")
+    tenant.apply(instance("late"))
+    tenant.approve()
+
+    tenant.until(phase="Completed")
+    tenant.until("late", phase="Pending", reason="DefinitionNotFound")
+
+
+async def test_a_tenantless_definition_is_a_fallback_except_for_a_key_that_a_resource_owns(tenant):
+    async with Engine.connect(tenant.mongodb_uri) as engine:
+        for key in ("shared", "shadowed"):
+            await engine.deploy(definition(key=key)["spec"])
+
+        tenant.apply(definition("shadowed", BROKEN), instance("a", "shadowed"), instance("b", "shared"))
+
+        tenant.until("a", phase="Pending", reason="DefinitionInvalid")
+        tenant.until("b", phase="Running")
+        with pytest.raises(Conflict, match="belongs to the ProcessDefinition"):
+            await engine.deploy(definition(key="shadowed")["spec"], tenant=tenant.namespace)
+
+
+def test_every_valid_conformance_process_is_accepted_by_kubectl_and_becomes_ready(tenant, conformance):
+    # Only `headrace test` can know that a provider does not exist, so that file is valid here.
+    files = sorted((conformance / "processes").iterdir())
+    manifests = [
+        manifest("ProcessDefinition", file.stem, json.loads(file.read_text(encoding="utf-8")))
+        for file in files
+    ]
+    marks = ("invalid", "blank-called-element", "element-variable-without-collection")
+    valid = [
+        it
+        for it, file in zip(manifests, files, strict=True)
+        if "unresolved-provider" in file.stem or not any(mark in file.stem for mark in marks)
+    ]
+    assert len(valid) > 40
+
+    tenant.apply(*valid)
+
+    def not_ready():
+        found = tenant.all("procdef")
+        assert len(found) == len(valid)
+        return {name: it["status"] for name, it in found.items() if "Ready" not in holding(it["status"])}
+
+    eventually(not_ready, equals={})

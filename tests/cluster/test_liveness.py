@@ -1,0 +1,41 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from headrace.health import Health
+from headrace_operator.kube.liveness import SILENCE_SECONDS, Liveness
+
+
+@pytest.fixture
+def probed():
+    health, clock = Health(), SimpleNamespace(now=0)
+
+    async def complaint_after(seconds):
+        clock.now += seconds
+        sent = []
+
+        async def send(message):
+            sent.append(message)
+
+        await health({"type": "http", "path": "/healthz"}, None, send)
+        return None if sent[0]["status"] == 200 else json.loads(sent[1]["body"])["message"]
+
+    return Liveness(health, lambda: clock.now), complaint_after
+
+
+async def test_one_silent_watch_among_several_fails_the_probe(probed):
+    liveness, complaint_after = probed
+    with liveness.expecting("the watch"), liveness.expecting("the watch") as beat:
+        assert await complaint_after(SILENCE_SECONDS - 1) is None
+        beat()
+        assert await complaint_after(2) == "Not running: the watch."
+
+
+async def test_a_loop_that_beats_or_has_finished_passes_the_probe(probed):
+    liveness, complaint_after = probed
+    with liveness.expecting("the watch") as beat:
+        for _ in range(3):
+            assert await complaint_after(SILENCE_SECONDS - 1) is None
+            beat()
+    assert await complaint_after(SILENCE_SECONDS * 2) is None

@@ -1,0 +1,70 @@
+import asyncio
+from collections import Counter
+from contextlib import asynccontextmanager
+
+from headrace_operator.kube.objects import Key
+from headrace_operator.kube.queue import WorkQueue
+from tests.support import eventually_async
+
+ONE, OTHER = Key("shop", "one"), Key("shop", "other")
+
+
+@asynccontextmanager
+async def working(converge, workers):
+    queue = WorkQueue("Thing", converge, workers)
+    task = asyncio.create_task(queue.run())
+    yield queue
+    task.cancel()
+
+
+async def test_changes_during_an_attempt_lead_to_exactly_one_more_and_never_to_two_at_once():
+    attempts, proceed = Counter(), asyncio.Event()
+
+    async def converge(key):
+        attempts[key] += 1
+        if key == ONE:
+            await proceed.wait()
+
+    async with working(converge, workers=4) as queue:
+        queue.add(ONE)
+        await eventually_async(lambda: attempts[ONE])
+        for wake in (queue.revisit, queue.add, queue.add, queue.revisit):
+            wake(ONE)
+        queue.add(OTHER)
+        await eventually_async(lambda: attempts, equals={ONE: 1, OTHER: 1})
+        proceed.set()
+        await eventually_async(lambda: attempts[ONE] > 1)
+        queue.add(OTHER)
+        await eventually_async(lambda: attempts, equals={ONE: 2, OTHER: 2})
+
+
+async def test_an_object_that_keeps_failing_is_retried_and_holds_up_no_other():
+    attempts = Counter()
+
+    async def converge(key):
+        attempts[key] += 1
+        if key == ONE:
+            raise ZeroDivisionError
+
+    async with working(converge, workers=1) as queue:
+        queue.add(ONE)
+        queue.add(OTHER)
+        await eventually_async(lambda: attempts[ONE] >= 3)
+
+    assert attempts[OTHER] == 1
+
+
+async def test_a_fresh_change_overtakes_a_resync():
+    finished = asyncio.Event()
+
+    async def converge(key):
+        if key == ONE:
+            finished.set()
+        else:
+            await asyncio.Event().wait()
+
+    async with working(converge, workers=1) as queue:
+        for key in [*(Key("shop", f"idle-{index}") for index in range(100)), ONE]:
+            queue.revisit(key)
+        queue.add(ONE)
+        await eventually_async(finished.is_set)
