@@ -59,6 +59,14 @@ def definition_in(document: Document) -> Definition | None:
     return parse_definition(value.get("spec"), default_key=_name(value), at=("spec",), refuse_unknown=True)
 
 
+def definition_of(value: object) -> Definition:
+    """For a bare definition or a manifest that came from no file."""
+    definition = definition_in(Document("", value, {}))
+    if definition is None:
+        raise InvalidInput(f"This manifest is not a {_KIND}.")
+    return definition
+
+
 def _name(value: object) -> str | None:
     """A manifest's name, or a bare definition's key."""
     holder, field = value, "key"

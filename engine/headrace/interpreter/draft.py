@@ -31,6 +31,16 @@ class Visit:
 
 
 @dataclass(frozen=True, slots=True)
+class Stumble:
+    """A failure in the segment that a completion or a message set off, for the lightweight channel."""
+
+    task_id: str
+    node: str
+    message: str
+    stack_trace: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Recording:
     """Which of the two channels a draft writes to."""
 
@@ -52,7 +62,10 @@ class Draft:
         "now",
         "process",
         "recording",
+        "segment_ended",
+        "stumbles",
         "transient",
+        "trigger",
         "visits",
     )
 
@@ -66,9 +79,12 @@ class Draft:
         self.agenda: deque[int] = deque()  # tokens that can move
         self.events: list[Event] = []
         self.visits: list[Visit] = []
+        self.stumbles: list[Stumble] = []
         self.children: list[Draft] = []
         self.items: dict[str, str | None] = {}  # rows of call activities to put or, with None, to delete
         self.transient: Variables = {}
+        self.trigger: str | None = None  # the task whose completion began this segment
+        self.segment_ended = False
         self.choices: dict[tuple[int, int, str], str | None] = {}  # gateways' answers, kept for a replay
         self.must_commit = False  # before any further handler runs
         self.catching_up = False  # replaying steps whose handlers have run, so a suspension comes too late
@@ -82,8 +98,8 @@ class Draft:
         return self.before.revision == 0 or self.instance != self.before
 
     def commit_point(self) -> None:
-        self.must_commit = True
-        self.transient = {}
+        self.must_commit = self.segment_ended = True
+        self.transient, self.trigger = {}, None
 
     def node_of(self, token: Token) -> Node:
         return self.process.nodes[token.node]

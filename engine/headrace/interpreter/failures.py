@@ -6,7 +6,7 @@ from headrace import limits
 from headrace.definition.process import Kind, Node
 from headrace.errors import Conflict
 from headrace.interpreter import events, flow
-from headrace.interpreter.draft import Draft, token_of, turn_id
+from headrace.interpreter.draft import Draft, Stumble, token_of, turn_id
 from headrace.interpreter.state import Incident, Job, Phase, Raised, Status, Token
 from headrace.variables import storable
 
@@ -37,7 +37,7 @@ def fail(draft: Draft, token: Token, failure: Failure) -> None:
     if retries_left <= 0:
         open_incident(draft, token, "FAILED_JOB", failure.message, failure.stack_trace)
         return
-    _stop(draft, token, failure.message)
+    _stop(draft, token, failure.message, failure.stack_trace)
     token.due = draft.now + node.retry.delay_after(token.failures)
     if token.due > draft.now:
         draft.instance.steps = 0
@@ -50,7 +50,7 @@ def open_incident(
     draft: Draft, token: Token, kind: str, message: str, stack_trace: str | None = None
 ) -> None:
     message = clipped(message)
-    _stop(draft, token, message)
+    _stop(draft, token, message, stack_trace)
     job_id = turn_id(draft.instance, token)
     token.phase = Phase.FAILED
     token.incident = Incident(f"{job_id}.{token.failures}", kind, message, job_id, draft.now, stack_trace)
@@ -107,8 +107,10 @@ def _near_miss(code: str, listed: Iterable[str | None]) -> str:
     return ""
 
 
-def _stop(draft: Draft, token: Token, message: str) -> None:
+def _stop(draft: Draft, token: Token, message: str, stack_trace: str | None) -> None:
     """Ends an attempt. Boundary events stay armed, and a call activity keeps its children."""
+    if draft.trigger is not None and draft.recording.visits:
+        draft.stumbles.append(Stumble(draft.trigger, token.node, message, stack_trace))
     draft.commit_point()
     token.failures += 1
     token.last_error = message

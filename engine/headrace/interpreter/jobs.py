@@ -3,10 +3,11 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 from msgspec.structs import replace
 
-from headrace.errors import Conflict
+from headrace.errors import Conflict, LimitExceeded
 from headrace.ids import digest
 from headrace.interpreter import failures, flow
 from headrace.interpreter.draft import Draft, token_of, turn_id
@@ -28,6 +29,55 @@ class Answer:
     failure: Failure | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A leased job, as its handler or provider sees it."""
+
+    id: str
+    token: str
+    name: str
+    kind: Literal["task", "provider"]
+    instance_id: str
+    business_key: str
+    tenant: str | None
+    node: str
+    attempt: int
+    idempotency_key: str
+    variables: Variables
+    lease_until: datetime
+
+
+def work_of(instance: Instance, token: Token, transient: Variables) -> Work:
+    job = token.job
+    assert job is not None and job.lease is not None
+    return Work(
+        id=turn_id(instance, token),
+        token=job.lease.token,
+        name=job.name,
+        kind="task" if job.provider_for is None else "provider",
+        instance_id=instance.id,
+        business_key=instance.business_key,
+        tenant=instance.tenant,
+        node=job.provider_for or token.node,
+        attempt=token.failures + 1,
+        idempotency_key=idempotency_key(instance, token),
+        variables=instance.variables | transient if transient else instance.variables,
+        lease_until=job.lease.until,
+    )
+
+
+def holder(instance: Instance, job_id: str, lease_token: str) -> Token | None:
+    """The token whose job is still leased like this."""
+    token = token_at(instance, job_id)
+    lease = token.job.lease if token is not None and token.job is not None else None
+    return token if lease is not None and lease.token == lease_token else None
+
+
+def token_at(instance: Instance, job_id: str) -> Token | None:
+    token = token_of(instance, job_id)
+    return token if token is not None and turn_id(instance, token) == job_id else None
+
+
 def idempotency_key(instance: Instance, token: Token) -> str:
     return digest(instance.id, token.id, token.node, token.visits.get(token.node, 0))
 
@@ -38,7 +88,7 @@ def is_offered(token: Token, names: Container[str], now: datetime) -> bool:
 
 
 def take(draft: Draft, *, job_id: str, names: Container[str], lease: Lease) -> None:
-    token = _token(draft, job_id)
+    token = token_at(draft.instance, job_id)
     if token is None or token.job is None or draft.held or not is_offered(token, names, draft.now):
         raise Conflict(f'The job "{job_id}" is not on offer.')
     draft.edit(token.id).job = replace(token.job, lease=lease)
@@ -92,14 +142,18 @@ def answer_remotely(draft: Draft, *, job_id: str, lease_token: str, given: Answe
     instance.answered_leases = (*instance.answered_leases, lease_token)[-REMEMBERED_ANSWERS:]
 
 
-def _token(draft: Draft, job_id: str) -> Token | None:
-    token = token_of(draft.instance, job_id)
-    return token if token is not None and turn_id(draft.instance, token) == job_id else None
+def answer_locally(draft: Draft, *, job_id: str, lease_token: str, given: Answer) -> None:
+    """There is no worker to refuse, so an answer that is too large is a failed attempt."""
+    try:
+        answer(draft, job_id=job_id, lease_token=lease_token, given=given)
+    except LimitExceeded as error:
+        failed = Answer(failure=Failure(str(error), "LimitExceeded"))
+        answer(draft, job_id=job_id, lease_token=lease_token, given=failed)
 
 
 def _leased(draft: Draft, job_id: str, lease_token: str) -> tuple[Token, Job]:
-    token = _token(draft, job_id)
-    if token is None or token.job is None or token.job.lease is None or token.job.lease.token != lease_token:
+    token = holder(draft.instance, job_id, lease_token)
+    if token is None or token.job is None:
         raise Conflict(
             f'The job "{job_id}" is no longer leased with this token: it was taken over or has ended.'
         )

@@ -177,6 +177,7 @@ class Instance(Struct, omit_defaults=True):
     started_by: str | None = None
     parent: Parent | None = None
     run: str | None = None  # the id of its run-once record
+    run_digest: str | None = None  # of the input that it was started with
     status: Status = Status.ACTIVE
     suspended: bool = False
     variables: Variables = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from headrace.definition.process import Kind, Process
+from headrace.definition.process import Kind, Node, Process
 from headrace.ids import digest
 from headrace.interpreter.draft import turn_id
 from headrace.interpreter.state import Instance, Phase, Token
@@ -31,6 +31,15 @@ def waiting_for_workers(instance: Instance) -> list[str]:
 
 def _is_due(instance: Instance, token: Token) -> bool:
     return token.due is not None and token.due <= instance.updated_at
+
+
+def task_type(node: Node) -> str | None:
+    """How the API names the task that a waiting node has open. A person's task has no type."""
+    if node.kind is not Kind.CATCHER:
+        return None
+    return (
+        "EVENT_CATCHER_STANDALONE" if node.fields.get("catchType") == "STANDALONE" else "EVENT_CATCHER_PARENT"
+    )
 
 
 def key_task_id(instance: Instance, token: Token, key: str) -> str:

@@ -115,8 +115,8 @@ class Api:
                         raise Refused(event["object"]["code"], event["object"]["message"])
                     yield event
 
-    async def create(self, path: str, body: Json) -> None:
-        await self._call("POST", path, body)
+    async def create(self, path: str, body: Json) -> Json:
+        return await self._call("POST", path, body)
 
     async def replace_status(self, kind: Kind, resource: Resource, status: Json) -> Resource:
         """Writes the whole status, only onto the object exactly as it was read."""

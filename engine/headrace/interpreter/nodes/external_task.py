@@ -23,7 +23,7 @@ def complete(
     if raised is None or failures.is_caught(draft, draft.node_of(token), raised.code):
         draft.write(variables)
     token = draft.edit(token.id)
-    draft.must_commit = True
+    draft.must_commit, draft.trigger = True, task_id
     draft.instance.steps = 0
     events.task_completed(draft, task_id, token.node, actor, token.assignee, raised.code if raised else None)
     if raised is None:

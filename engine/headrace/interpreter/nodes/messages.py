@@ -25,8 +25,9 @@ def deliver(draft: Draft, *, key: str, variables: Variables, actor: str | None) 
     draft.instance.steps = 0
     token = draft.edit(listening.id)
     catching = token.keys[key].node
+    draft.trigger = token.task_id if catching == token.node else key_task_id(draft.instance, token, key)
     if catching != token.node:
-        events.task_completed(draft, key_task_id(draft.instance, token, key), catching, actor)
+        events.task_completed(draft, draft.trigger, catching, actor)
         flow.interrupt(draft, token, catching)
     elif len(token.keys) > 1 and draft.node_of(token).fields.get("matchPolicy") != "ANY":
         token.keys = token.keys.copy()
@@ -42,11 +43,21 @@ def enter_thrower(draft: Draft, token: Token, node: Node) -> None:
 
 
 def thrown(draft: Draft, *, job_id: str, heard: bool) -> None:
-    token = token_of(draft.instance, job_id)
-    if token is None or token.phase is not Phase.THROWING or turn_id(draft.instance, token) != job_id:
-        raise Conflict("The message has been thrown already.")
-    token = draft.edit(token.id)
+    token = draft.edit(_throwing(draft, job_id).id)
     if heard:
         flow.finish(draft, token)
     else:
         failures.fail(draft, token, failures.Failure(f'Nothing waits for the key "{token.thrown_key}".'))
+
+
+def throw_to_self(draft: Draft, *, job_id: str, key: str) -> None:
+    _throwing(draft, job_id)
+    deliver(draft, key=key, variables={}, actor=None)
+    thrown(draft, job_id=job_id, heard=True)
+
+
+def _throwing(draft: Draft, job_id: str) -> Token:
+    token = token_of(draft.instance, job_id)
+    if token is None or token.phase is not Phase.THROWING or turn_id(draft.instance, token) != job_id:
+        raise Conflict("The message has been thrown already.")
+    return token

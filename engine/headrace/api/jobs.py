@@ -1,0 +1,189 @@
+"""The routes of remote workers. Variables are plain JSON here."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from urllib.parse import quote, unquote
+
+from fastapi import Response
+from msgspec import Raw
+from pydantic import Field
+
+from headrace.api.access import Permission
+from headrace.api.calls import TENANT_HEADER, Call, routes
+from headrace.api.shapes import Body, Name, Reply, json_response
+from headrace.errors import Forbidden, HeadraceError
+from headrace.interpreter.failures import Failure
+from headrace.interpreter.jobs import Answer, Work
+from headrace.interpreter.state import Raised
+from headrace.runtime.board import EVERY_TENANT
+from headrace.variables import encode_value, encode_variables
+
+router = routes("Jobs")
+
+_ALL_NAMESPACES = "*"
+_TENANT_PARAMETER = {
+    "name": TENANT_HEADER,
+    "in": "header",
+    "description": "The namespace, or * for all. Without it, only jobs that have no tenant are offered.",
+    "schema": {"type": "string"},
+}
+
+LeaseSeconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Fetch(Body):
+    names: list[Name] = Field(min_length=1, max_length=1_000)
+    """The handlers and providers that this worker has."""
+    max: int = Field(default=1, ge=1, le=1_000)
+    lease_seconds: LeaseSeconds = 30
+    """How long the jobs stay this worker's, unless it extends them."""
+    wait_seconds: float = Field(default=0, ge=0, le=300)
+    """How long to wait if there is no job yet."""
+
+
+class Leased(Body):
+    token: str = Field(min_length=1)
+    """As it came with the job."""
+
+
+class Completion(Leased):
+    variables: dict[str, Any] = {}
+    """The variables to set."""
+    unset: list[Name] = []
+    """The variables to remove."""
+    result: Any = None
+    """A provider's answer."""
+    error_code: Name | None = None
+    """Raises this business error."""
+    message: str | None = None
+    """Explains the business error."""
+
+
+class Failed(Leased):
+    message: str = ""
+    error_type: str = "WorkerFailure"
+    stack_trace: str | None = None
+
+
+class Extension(Leased):
+    lease_seconds: LeaseSeconds = 30
+    """Counted from now."""
+
+
+class Extended(Reply):
+    lease_until: datetime
+
+
+class Job(Reply):
+    id: str
+    token: str
+    """Proves the lease. Its form is not fixed."""
+    name: str
+    kind: Literal["task", "provider"]
+    instance_id: str
+    business_key: str
+    tenant: str | None
+    node: str
+    attempt: int
+    idempotency_key: str
+    """The same on every attempt."""
+    variables: dict[str, Any]
+    lease_until: datetime
+
+
+@router.post("/jobs/fetch", response_model=list[Job], openapi_extra={"parameters": [_TENANT_PARAMETER]})
+async def fetch_jobs(call: Call, body: Fetch) -> Response:
+    """Leases jobs, as soon as there is one. Needs `update` on `jobs`, for every name asked for."""
+    everywhere = call.tenant == _ALL_NAMESPACES
+    any_job = Permission("update", "jobs", None if everywhere else call.tenant)
+    if not await call.allows(any_job):
+        for name in body.names:
+            await call.require(any_job._replace(name=name))
+    fetching = asyncio.ensure_future(
+        call.runtime.jobs.fetch(
+            body.names,
+            EVERY_TENANT if everywhere else call.tenant,
+            limit=body.max,
+            lease_seconds=body.lease_seconds,
+            wait_seconds=body.wait_seconds,
+        )
+    )
+    return json_response([_job(work) for work in await _unless_caller_leaves(call, fetching)])
+
+
+@router.post("/jobs/{id}/complete", status_code=204)
+async def complete_job(call: Call, id: str, body: Completion) -> Response:
+    """Ends a job with its result or a business error. Repeating it is harmless."""
+    lease = await _authorised_lease(call, id, body)
+    answer = Answer(
+        variables=encode_variables(body.variables),
+        unset=tuple(body.unset),
+        result=encode_value(body.result, "The result"),
+        raised=None if body.error_code is None else Raised.of(body.error_code, body.message),
+    )
+    await call.runtime.jobs.answer(id, lease, answer)
+    return Response(status_code=204)
+
+
+@router.post("/jobs/{id}/fail", status_code=204)
+async def fail_job(call: Call, id: str, body: Failed) -> Response:
+    """Reports a technical failure. The node's retry policy decides what follows."""
+    lease = await _authorised_lease(call, id, body)
+    failure = Failure(body.message, body.error_type, body.stack_trace)
+    await call.runtime.jobs.answer(id, lease, Answer(failure=failure))
+    return Response(status_code=204)
+
+
+@router.post("/jobs/{id}/extend", response_model=Extended)
+async def extend_job(call: Call, id: str, body: Extension) -> Response:
+    """Keeps a job for longer."""
+    lease = await _authorised_lease(call, id, body)
+    return json_response({"leaseUntil": await call.runtime.jobs.extend(id, lease, body.lease_seconds)})
+
+
+async def _unless_caller_leaves(call: Call, fetching: asyncio.Future[list[Work]]) -> list[Work]:
+    """A job leased to a worker that has gone would lie idle until its lease ran out."""
+    leaving = asyncio.ensure_future(call.receive())  # After the body, only a disconnect can follow.
+    try:
+        await asyncio.wait([fetching, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not leaving.done():
+            return fetching.result()
+        for work in fetching.result() if fetching.done() else ():
+            with suppress(HeadraceError):
+                await call.runtime.jobs.release(work.id, work.token)
+        return []
+    finally:
+        fetching.cancel()
+        leaving.cancel()
+
+
+async def _authorised_lease(call: Call, job_id: str, body: Leased) -> str:
+    """A token also names its job, so that a worker with a grant for that name alone may repeat an answer.
+
+    That claim counts only once the job has gone, when the call can no longer change anything.
+    """
+    lease, _, claimed_name = body.token.partition("~")
+    tenant, name = await call.runtime.jobs.peek(job_id)
+    await call.require_on_object(Permission("update", "jobs", tenant, name or unquote(claimed_name) or None))
+    if call.tenant not in (None, _ALL_NAMESPACES, tenant):
+        raise Forbidden(f'The job is not in the namespace "{call.tenant}", which {TENANT_HEADER} names.')
+    return lease
+
+
+def _job(work: Work) -> dict[str, Any]:
+    return {
+        "id": work.id,
+        "token": f"{work.token}~{quote(work.name)}",
+        "name": work.name,
+        "kind": work.kind,
+        "instanceId": work.instance_id,
+        "businessKey": work.business_key,
+        "tenant": work.tenant,
+        "node": work.node,
+        "attempt": work.attempt,
+        "idempotencyKey": work.idempotency_key,
+        "variables": {name: Raw(text) for name, text in work.variables.items()},
+        "leaseUntil": work.lease_until,
+    }

@@ -1,0 +1,1 @@
+"""Talks to Headrace over HTTP, with no database credentials."""

@@ -1,0 +1,142 @@
+"""User code: the handlers of executable tasks, and the providers of answers, dates and keys."""
+
+import asyncio
+import inspect
+import traceback
+from collections.abc import Callable, KeysView
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from headrace.errors import BusinessError, InvalidInput
+from headrace.interpreter.failures import Failure
+from headrace.interpreter.jobs import Answer, Work
+from headrace.interpreter.state import Raised
+from headrace.variables import checked_name, decode_variables, encode_value, encode_variables
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_threads = ThreadPoolExecutor(64, "headrace-handler")
+
+
+@dataclass(slots=True)
+class Task:
+    """One attempt at an executable task. What a handler does to `variables` is kept if it succeeds."""
+
+    variables: dict[str, Any]
+    instance_id: str
+    business_key: str
+    tenant: str | None
+    node: str
+    attempt: int
+    idempotency_key: str
+
+
+class _Variables(dict[str, Any]):
+    """Notes assignments: one that repeats the old value still has to win over another branch's write."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.assigned: set[str] = set()
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.assigned.add(name)
+        super().__setitem__(name, value)
+
+    def update(self, *arguments: Any, **named: Any) -> None:
+        for name, value in dict(*arguments, **named).items():
+            self[name] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class Handlers:
+    """A set of named handlers and providers. Each may be async, or sync to run in a thread."""
+
+    def __init__(self) -> None:
+        self._functions: dict[str, tuple[str, Callable[..., Any]]] = {}
+
+    @property
+    def names(self) -> KeysView[str]:
+        return self._functions.keys()
+
+    def task(self, name: str) -> Callable[[Function], Function]:
+        """Registers `function(task)` for the executable tasks whose `executor` is this name."""
+        return self._registrar("task", name)
+
+    def provider(self, name: str) -> Callable[[Function], Function]:
+        """Registers `function(variables)` for the nodes whose `providerBean` is this name."""
+        return self._registrar("provider", name)
+
+    def _registrar(self, kind: str, name: str) -> Callable[[Function], Function]:
+        checked_name(name, f'The name in @handlers.{kind}("name")')
+
+        def register(function: Function) -> Function:
+            if name in self._functions:
+                raise InvalidInput(f'"{name}" is registered already, as a {self._functions[name][0]}.')
+            self._functions[name] = kind, function
+            return function
+
+        return register
+
+    async def call(self, work: Work) -> Answer:
+        """For engines and workers. Whatever the function raises is part of the answer."""
+        kind, function = self._functions[work.name]
+        if kind != work.kind:
+            message = (
+                f'"{work.name}" is registered as a {kind}, but the node "{work.node}" needs a {work.kind}.'
+            )
+            return Answer(failure=Failure(message))
+        try:
+            return await (_run_task(function, work) if kind == "task" else _run_provider(function, work))
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            running = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and running and running.cancelling():
+                raise
+            return Answer(failure=Failure(str(error), type(error).__name__, traceback.format_exc()))
+
+
+async def _run_task(function: Callable[..., Any], work: Work) -> Answer:
+    variables = _Variables(decode_variables(work.variables))
+    task = Task(
+        variables,
+        work.instance_id,
+        work.business_key,
+        work.tenant,
+        work.node,
+        work.attempt,
+        work.idempotency_key,
+    )
+    raised = None
+    try:
+        await _invoke(function, task)
+    except BusinessError as error:
+        raised = Raised.of(error.code, error.message)
+    after = encode_variables(task.variables)
+    written = {
+        name: text
+        for name, text in after.items()
+        if name in variables.assigned or work.variables.get(name) != text
+    }
+    return Answer(written, tuple(work.variables.keys() - after.keys()), raised=raised)
+
+
+async def _run_provider(function: Callable[..., Any], work: Work) -> Answer:
+    result = await _invoke(function, decode_variables(work.variables))
+    if isinstance(result, datetime):
+        result = result.isoformat()
+    elif isinstance(result, timedelta):
+        result = f"PT{max(result.total_seconds(), 0):.3f}S"
+    return Answer(result=encode_value(result, f'The result of "{work.name}"'))
+
+
+async def _invoke(function: Callable[..., Any], argument: object) -> Any:
+    if inspect.iscoroutinefunction(function):
+        return await function(argument)
+    result = await asyncio.get_running_loop().run_in_executor(
+        _threads, copy_context().run, function, argument
+    )
+    return await result if inspect.isawaitable(result) else result

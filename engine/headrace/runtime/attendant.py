@@ -1,0 +1,148 @@
+"""The engine's own work for an instance: timers, throws, and whatever passes between parent and child."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from headrace.errors import Conflict, NotFound
+from headrace.interpreter import flow
+from headrace.interpreter.draft import Command, Draft, turn_id
+from headrace.interpreter.interpret import needs_runtime, wake
+from headrace.interpreter.nodes import call_activity, messages
+from headrace.interpreter.state import Call, Instance, Token
+from headrace.interpreter.views import next_alarm
+from headrace.runtime.background import Background
+from headrace.runtime.clock import Clock
+from headrace.runtime.deployments import Deployments
+from headrace.runtime.lanes import Companion, Lanes, Outrun
+from headrace.store.protocol import Store
+from headrace.store.records import Change
+
+AT_ONCE = 500
+CHILDREN_AT_ONCE = 200
+
+
+class Attendant:
+    """Every step may be repeated or raced by another replica: the interpreter refuses what has been done."""
+
+    def __init__(
+        self, store: Store, deployments: Deployments, lanes: Lanes, clock: Clock, background: Background
+    ) -> None:
+        self._store = store
+        self._deployments = deployments
+        self._lanes = lanes
+        self._clock = clock
+        self._background = background
+        self._again: dict[str, bool] = {}  # those being attended, and whether more has come up meanwhile
+        self._freed = asyncio.Event()
+
+    async def room(self) -> int:
+        while len(self._again) >= AT_ONCE:
+            self._freed.clear()
+            await self._freed.wait()
+        return AT_ONCE - len(self._again)
+
+    def observe(self, draft: Draft, change: Change) -> None:
+        due = next_alarm(change.after)
+        if self._lanes.attending and due is not None and due <= draft.now:
+            self.attend(change.after.id, alarm_rang=False)
+
+    def attend(self, instance_id: str, *, alarm_rang: bool) -> None:
+        if instance_id not in self._again:
+            self._background.spawn(self._attend(instance_id, alarm_rang))
+        self._again[instance_id] = True
+
+    async def _attend(self, instance_id: str, alarm_rang: bool) -> None:
+        try:
+            while self._again[instance_id] and self._lanes.attending:
+                self._again[instance_id] = False
+                instance = None if alarm_rang else self._lanes.recent(instance_id)
+                alarm_rang = False
+                with suppress(NotFound):
+                    if instance is None or (instance.tokens and not self._reaching_out(instance)):
+                        instance = await self._lanes.apply(instance_id, wake)
+                    await self._follow_up(instance)
+        finally:
+            del self._again[instance_id]
+            self._freed.set()
+
+    def _reaching_out(self, instance: Instance) -> list[Token]:
+        now = max(self._clock.now(), instance.updated_at)
+        tokens = () if instance.suspended else instance.tokens.values()
+        return [token for token in tokens if token.due and token.due <= now and needs_runtime(token)]
+
+    async def _follow_up(self, instance: Instance) -> None:
+        if instance.must_report and instance.parent is not None:
+            with suppress(NotFound):
+                await self._lanes.apply(
+                    instance.parent.instance_id, partial(call_activity.child_ended, child=instance)
+                )
+            await self._lanes.apply(instance.id, call_activity.reported)
+        for call in instance.abandoned:
+            await self._abandon(instance, call)
+        for token in self._reaching_out(instance):
+            try:
+                if token.call is not None:
+                    await self._lanes.apply(instance.id, await self._call_step(instance, token, token.call))
+                else:
+                    await self._throw(instance.id, turn_id(instance, token), token.thrown_key or "")
+            except Conflict:
+                self._again[instance.id] = True
+
+    async def _abandon(self, parent: Instance, call: Call) -> None:
+        async def abandon(child_id: str) -> None:
+            with suppress(NotFound):
+                await self._lanes.apply(child_id, call_activity.abandon)
+
+        children = call_activity.unreported_children(call)
+        for first in range(0, len(children), CHILDREN_AT_ONCE):
+            await asyncio.gather(*map(abandon, children[first : first + CHILDREN_AT_ONCE]))
+        await self._lanes.apply(parent.id, partial(call_activity.children_abandoned, call_id=call.id))
+
+    async def _call_step(self, instance: Instance, token: Token, call: Call) -> Command:
+        node = (await self._deployments.process(instance.definition_id)).nodes[token.node]
+        indexes = (
+            range(call.total) if call.finished == call.total else call_activity.next_children(node, call)
+        )
+        row_ids = [flow.item_id(call, index) for index in indexes]
+        needs_rows = call.finished == call.total or node.fields.get("elementVariable")
+        rows = await self._store.items(row_ids) if needs_rows else {}
+        if needs_rows and len(rows) < len(row_ids):
+            # Rows go with their call, so normally this is refused: the call has moved on.
+            return partial(
+                call_activity.cannot_start, call_id=call.id, message="The call's items are missing."
+            )
+        if call.finished == call.total:
+            return partial(
+                call_activity.collect, call_id=call.id, results=[rows[row_id] for row_id in row_ids]
+            )
+        try:
+            process = await self._deployments.latest(
+                instance.tenant, node.fields["calledElement"], as_child=True
+            )
+        except NotFound as error:
+            return partial(call_activity.cannot_start, call_id=call.id, message=str(error))
+        items = dict(zip(indexes, map(rows.get, row_ids), strict=True))
+        return partial(call_activity.start_children, call_id=call.id, process=process, items=items)
+
+    async def _throw(self, instance_id: str, job_id: str, key: str) -> None:
+        thrower = self._lanes.recent(instance_id) or await self._lanes.read(instance_id)
+        process = await self._deployments.process(thrower.definition_id)
+        while catchers := await self._store.listeners(thrower.tenant, key):
+            for catcher in catchers:
+                if catcher == instance_id:
+                    entry = self._lanes.entry(partial(messages.throw_to_self, job_id=job_id, key=key))
+                else:
+                    entry = self._lanes.entry(partial(messages.deliver, key=key, variables={}, actor=None))
+                    entry.companion = Companion(
+                        process, thrower, partial(messages.thrown, job_id=job_id, heard=True)
+                    )
+                try:
+                    await self._lanes.submit(catcher, entry)
+                    return
+                except NotFound:
+                    continue
+                except Outrun:
+                    await self._lanes.read(instance_id)
+                    raise
+        await self._lanes.apply(instance_id, partial(messages.thrown, job_id=job_id, heard=False))

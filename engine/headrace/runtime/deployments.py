@@ -1,0 +1,131 @@
+"""Deploying definitions, and finding the one that a start should use."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
+
+from headrace.definition.process import Process, compile_process
+from headrace.errors import Conflict, NotFound
+from headrace.ids import new_id
+from headrace.runtime.clock import Clock
+from headrace.runtime.sharing import SharedReads
+from headrace.store.protocol import Store
+from headrace.store.records import Owner, ProcessKey, Version
+
+if TYPE_CHECKING:
+    from headrace.definition.parse import Definition
+
+CACHED_NODES = 100_000
+
+
+class KeyOwned(Conflict):
+    def __init__(self, key: str, owner: Owner) -> None:
+        self.owner = owner
+        super().__init__(
+            f'The process key "{key}" belongs to the ProcessDefinition "{owner.name}". '
+            "Change that resource, or choose another key."
+        )
+
+
+class Deployments:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._compiled: LRUCache[str, Process] = LRUCache(CACHED_NODES, lambda process: len(process.nodes))
+        self._keys: SharedReads[tuple[str | None, str], Process] = SharedReads()
+
+    async def deploy(
+        self, definition: "Definition", tenant: str | None, owner: Owner | None = None
+    ) -> Version:
+        """Stores a new version if the content differs from the latest, and returns the latest.
+
+        Raises KeyOwned if another resource has the key. An owner's older generation changes nothing.
+        """
+        while True:
+            current = await self._key(tenant, definition.key)
+            wanted, version = current, None
+            if self._admits(current, owner):
+                wanted = replace(current, owner=owner, retired=False)
+                if definition.checksum != current.checksum:
+                    version = self._next_version(current, definition)
+                    wanted = replace(
+                        wanted, definition_id=version.id, version=version.version, checksum=version.checksum
+                    )
+            if wanted != current and not await self._store.replace_key(wanted, version):
+                continue
+            if wanted.definition_id is None:
+                raise Conflict(f'A later generation has claimed the process key "{definition.key}".')
+            return version or await self.version(wanted.definition_id)
+
+    async def claim(self, tenant: str, key: str, owner: Owner) -> None:
+        """Takes a key without deploying, so that an invalid resource still shuts out other definitions."""
+        while True:
+            current = await self._key(tenant, key)
+            if not self._admits(current, owner) or current.owner == owner:
+                return
+            if await self._store.replace_key(replace(current, owner=owner), None):
+                return
+
+    async def retire(self, tenant: str, key: str, owner_uid: str) -> None:
+        """Frees the key of a resource that is gone or names another key, and stops new starts."""
+        while True:
+            current = await self._key(tenant, key)
+            if current.owner is None or current.owner.uid != owner_uid:
+                return
+            if await self._store.replace_key(replace(current, owner=None, retired=True), None):
+                return
+
+    async def version(self, definition_id: str) -> Version:
+        version = await self._store.version(definition_id)
+        if version is None:
+            raise NotFound(f'There is no process definition with the id "{definition_id}".')
+        return version
+
+    async def process(self, definition_id: str) -> Process:
+        if (process := self._compiled.get(definition_id)) is None:
+            stored = await self.version(definition_id)
+            process = self._compiled[definition_id] = compile_process(
+                stored.document, stored.id, stored.version
+            )
+        return process
+
+    async def latest(self, tenant: str | None, key: str, *, as_child: bool = False) -> Process:
+        if as_child:
+            return await self._read_latest(tenant, key, as_child=True)
+        return await self._keys.read((tenant, key), partial(self._read_latest, tenant, key, as_child=False))
+
+    async def _read_latest(self, tenant: str | None, key: str, *, as_child: bool) -> Process:
+        found = await self._store.process_key(tenant, key)
+        if found is None and tenant is not None:
+            found = await self._store.process_key(None, key)
+        where = f' for the tenant "{tenant}"' if tenant else ""
+        if found is None or found.definition_id is None:
+            raise NotFound(f'No process with the key "{key}" is deployed{where}.')
+        if found.retired and not as_child:
+            raise NotFound(f'The definition of the process "{key}" was deleted{where}.')
+        return await self.process(found.definition_id)
+
+    async def _key(self, tenant: str | None, key: str) -> ProcessKey:
+        return await self._store.process_key(tenant, key) or ProcessKey(tenant, key)
+
+    @staticmethod
+    def _admits(current: ProcessKey, owner: Owner | None) -> bool:
+        if current.owner is None:
+            return True
+        if owner is None or owner.uid != current.owner.uid:
+            raise KeyOwned(current.key, current.owner)
+        return owner.generation >= current.owner.generation
+
+    def _next_version(self, current: ProcessKey, definition: "Definition") -> Version:
+        now = self._clock.now()
+        return Version(
+            id=new_id(now),
+            tenant=current.tenant,
+            key=current.key,
+            version=current.version + 1,
+            checksum=definition.checksum,
+            deployed_at=now,
+            document=definition.document,
+        )

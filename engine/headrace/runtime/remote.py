@@ -1,0 +1,85 @@
+"""Jobs for workers in other processes."""
+
+import asyncio
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from functools import partial
+
+from headrace.errors import Conflict, NotFound
+from headrace.ids import instance_of
+from headrace.interpreter import jobs
+from headrace.interpreter.jobs import Answer, Work
+from headrace.interpreter.state import Lease
+from headrace.runtime.board import Board, Scope
+from headrace.runtime.clock import Clock
+from headrace.runtime.lanes import Lanes
+from headrace.runtime.segments import new_lease
+
+
+class RemoteJobs:
+    def __init__(self, lanes: Lanes, board: Board, clock: Clock) -> None:
+        self._lanes = lanes
+        self._board = board
+        self._clock = clock
+
+    async def fetch(
+        self,
+        names: Collection[str],
+        tenant: str | Scope | None,
+        *,
+        limit: int,
+        lease_seconds: float,
+        wait_seconds: float,
+    ) -> list[Work]:
+        """Leases up to `limit` due jobs. If there is none, waits for the first."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + wait_seconds
+        leased: list[Work] = []
+        refreshed = False
+        while len(leased) < limit:
+            patience = deadline - loop.time() if refreshed and not leased else 0
+            if ids := await self._board.take(names, tenant, limit - len(leased), patience):
+                taken = await asyncio.gather(*(self._lease(job_id, names, lease_seconds) for job_id in ids))
+                leased += filter(None, taken)
+            elif leased or refreshed:
+                break
+            else:
+                refreshed = True
+                if not wait_seconds:  # Another replica's job may not have been announced yet.
+                    await self._board.refresh()
+        return leased
+
+    async def _lease(self, job_id: str, names: Collection[str], seconds: float) -> Work | None:
+        lease = new_lease(self._until(seconds))
+        try:
+            instance = await self._lanes.apply(
+                instance_of(job_id), partial(jobs.take, job_id=job_id, names=names, lease=lease)
+            )
+        except (Conflict, NotFound):
+            return None
+        token = jobs.holder(instance, job_id, lease.token)
+        return jobs.work_of(instance, token, {}) if token else None
+
+    async def peek(self, job_id: str) -> tuple[str | None, str | None]:
+        """A job's tenant and, unless the job has gone, its name."""
+        instance = self._lanes.recent(instance_of(job_id))
+        if instance is None or jobs.token_at(instance, job_id) is None:
+            instance = await self._lanes.read(instance_of(job_id))
+        token = jobs.token_at(instance, job_id)
+        return instance.tenant, token.job.name if token and token.job else None
+
+    async def answer(self, job_id: str, token: str, given: Answer) -> None:
+        await self._lanes.apply(
+            instance_of(job_id), partial(jobs.answer_remotely, job_id=job_id, lease_token=token, given=given)
+        )
+
+    async def extend(self, job_id: str, token: str, seconds: float) -> datetime:
+        lease = Lease(token, self._until(seconds))
+        await self._lanes.apply(instance_of(job_id), partial(jobs.extend, job_id=job_id, lease=lease))
+        return lease.until
+
+    async def release(self, job_id: str, token: str) -> None:
+        await self._lanes.apply(instance_of(job_id), partial(jobs.release, job_id=job_id, lease_token=token))
+
+    def _until(self, seconds: float) -> datetime:
+        return self._clock.now() + timedelta(milliseconds=round(seconds * 1000))

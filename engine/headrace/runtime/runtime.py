@@ -1,0 +1,280 @@
+"""The engine as its three programs and the library use it: commands, and the loops that carry instances on."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Generic, NoReturn
+
+from typing_extensions import TypeVar
+
+from headrace.definition.process import Process
+from headrace.errors import Conflict, NotFound
+from headrace.handlers import Handlers
+from headrace.ids import instance_of
+from headrace.interpreter import declared, failures, lifecycle
+from headrace.interpreter.draft import Command, Draft, Recording
+from headrace.interpreter.interpret import interpret, wake
+from headrace.interpreter.nodes import external_task, messages
+from headrace.interpreter.state import Declaration, Instance, Raised, Variables
+from headrace.listeners import Channel, Listener, light_events
+from headrace.runtime.attendant import Attendant
+from headrace.runtime.background import Background, forever
+from headrace.runtime.board import EVERY_TENANT, Board
+from headrace.runtime.clock import Clock
+from headrace.runtime.deployments import Deployments
+from headrace.runtime.endings import Endings
+from headrace.runtime.lanes import Entry, Lanes, Outrun
+from headrace.runtime.remote import RemoteJobs
+from headrace.runtime.segments import Segments
+from headrace.runtime.starts import AlreadyStarted, StartRequest
+from headrace.store.codec import history_entry
+from headrace.store.protocol import Store
+from headrace.store.records import JOBS, Change, Document, Queue
+from headrace.variables import checked_name
+
+if TYPE_CHECKING:
+    from headrace.store.mongo import MongoStore
+
+__all__ = ["AlreadyStarted", "Runtime", "StartRequest"]
+
+S = TypeVar("S", bound=Store, default="MongoStore")
+
+CONCURRENCY = 512
+GRACE_SECONDS = 20
+_ROWS_AT_ONCE = 128
+
+
+class Runtime(Generic[S]):
+    def __init__(
+        self,
+        store: S,
+        *,
+        handlers: Handlers | None = None,
+        listeners: Sequence[Listener] = (),
+        outbox: bool = True,
+        stats: bool = True,
+        clock: Clock | None = None,
+        concurrency: int = CONCURRENCY,
+    ) -> None:
+        self.store = store
+        self.clock = clock = clock or Clock()
+        self.deployments = Deployments(store, clock)
+        self._channels = [Channel(listener) for listener in listeners if stats]
+        self._background = Background()
+        self._board = Board(store, clock)
+        recording = Recording(events=outbox, visits=bool(self._channels))
+        self.lanes = Lanes(store, self.deployments, clock, recording, self._background)
+        self.jobs = RemoteJobs(self.lanes, self._board, clock)
+        self._handlers = handlers or Handlers()
+        self._segments = Segments(self.lanes, self._handlers, clock, self._background, concurrency)
+        self._attendant = Attendant(store, self.deployments, self.lanes, clock, self._background)
+        self._endings = Endings(store, self.lanes)
+        self.lanes.granters.append(self._segments.grant)
+        self.lanes.observers += [self._announce, self._attendant.observe, self._endings.observe]
+
+    async def start(self, request: StartRequest, process: Process | None = None) -> Instance:
+        """Raises AlreadyStarted if the request's key has been used."""
+        while True:
+            try:
+                return await self._start(
+                    request, process or await self.deployments.latest(request.tenant, request.key)
+                )
+            except (Outrun, NotFound) as error:
+                # A repeated start finds its run even if the definition has since been deleted.
+                if request.run_id and (run := await self.store.run(request.run_id)):
+                    raise AlreadyStarted(run) from None
+                if isinstance(error, NotFound):
+                    raise
+
+    async def start_once(self, request: StartRequest) -> Instance:
+        """A repeated key gives the instance that it started, unless the input differs."""
+        try:
+            return await self.start(request)
+        except AlreadyStarted as earlier:
+            run = earlier.run
+        if run.digest != request.digest:
+            raise Conflict(f"This idempotency key started the instance {run.instance_id} with other input.")
+        if instance := await self.store.instance(run.instance_id):
+            return instance
+        return request.remains(run)
+
+    async def _start(self, request: StartRequest, process: Process) -> Instance:
+        def command(draft: Draft) -> None:
+            lifecycle.start(draft)
+            if request.declaration is not None:
+                declared.declare(draft, declaration=request.declaration)
+
+        draft = Draft(process, request.instance(process, self.clock.now()), self.lanes.recording)
+        draft.transient = request.transient
+        interpret(draft, command, draft.now)
+        if request.run_key is None and (ahead := self._segments.run_ahead(draft, command)):
+            return await ahead
+        entry = self.lanes.entry(command, request.transient)
+        entry.speculation = draft
+        return await self._set_off(draft.instance.id, entry)
+
+    async def complete(
+        self,
+        task_id: str,
+        variables: Variables,
+        *,
+        raised: Raised | None = None,
+        actor: str | None = None,
+        transient: Variables | None = None,
+    ) -> Instance:
+        command = partial(
+            external_task.complete, task_id=task_id, variables=variables, raised=raised, actor=actor
+        )
+        return await self._set_off(instance_of(task_id), self.lanes.entry(command, transient))
+
+    async def correlate(
+        self,
+        key: str,
+        tenant: str | None,
+        variables: Variables,
+        *,
+        actor: str | None = None,
+        transient: Variables | None = None,
+    ) -> Instance:
+        checked_name(key, "The correlation key")
+        command = partial(messages.deliver, key=key, variables=variables, actor=actor)
+        while catchers := await self.store.listeners(tenant, key):
+            for catcher in catchers:
+                with suppress(NotFound):
+                    return await self._set_off(catcher, self.lanes.entry(command, transient))
+        raise NotFound(f'Nothing waits for the key "{key}".')
+
+    async def claim(self, task_id: str, assignee: str, *, actor: str | None = None) -> Instance:
+        checked_name(assignee, "The assignee")
+        command = partial(external_task.claim, task_id=task_id, assignee=assignee, actor=actor)
+        return await self.lanes.apply(instance_of(task_id), command)
+
+    async def unclaim(self, task_id: str, *, actor: str | None = None) -> Instance:
+        return await self.lanes.apply(
+            instance_of(task_id), partial(external_task.unclaim, task_id=task_id, actor=actor)
+        )
+
+    async def set_variables(
+        self, instance_id: str, variables: Variables, unset: Sequence[str] = (), *, actor: str | None = None
+    ) -> Instance:
+        names = tuple(checked_name(name, "A variable's name") for name in unset)
+        return await self.lanes.apply(
+            instance_id, partial(lifecycle.set_variables, variables=variables, unset=names, actor=actor)
+        )
+
+    async def retry_incident(self, incident_id: str, *, actor: str | None = None) -> Instance:
+        command = partial(failures.retry_incident, incident_id=incident_id, actor=actor)
+        return await self.lanes.apply(instance_of(incident_id), command)
+
+    async def set_suspended(self, instance_id: str, suspended: bool) -> Instance:
+        return await self.lanes.apply(
+            instance_id, _then_wake(partial(lifecycle.set_suspended, suspended=suspended))
+        )
+
+    async def cancel(
+        self,
+        instance_id: str,
+        *,
+        reason: str = "It was cancelled on request.",
+        if_declared_by: str | None = None,
+    ) -> Instance:
+        if if_declared_by is not None:
+            return await self.lanes.apply(instance_id, partial(declared.withdraw, uid=if_declared_by))
+        return await self.lanes.apply(instance_id, partial(lifecycle.cancel, reason=reason))
+
+    async def declare(self, instance_id: str, declaration: Declaration) -> Instance:
+        return await self.lanes.apply(
+            instance_id, _then_wake(partial(declared.declare, declaration=declaration))
+        )
+
+    async def instance(self, instance_id: str) -> Instance:
+        return await self.lanes.read(instance_id)
+
+    async def wait(self, instance_id: str) -> Instance:
+        return await self._endings.wait(instance_id)
+
+    async def history(self, instance_id: str, after: int = 0, limit: int | None = None) -> list[Document]:
+        return [history_entry(event) for event in await self.store.events(instance_id, after, limit)]
+
+    async def _set_off(self, instance_id: str, entry: Entry) -> Instance:
+        """Commits a command, then waits for the handlers that follow it up to the next commit point."""
+        outcome = await self.lanes.submit(instance_id, entry)
+        states = [outcome.instance, *[await segment for segment in outcome.segments]]
+        return max(states, key=lambda state: state.revision)
+
+    def _announce(self, draft: Draft, change: Change) -> None:
+        for row in change.rows:
+            if row.collection == JOBS and row.document is not None:
+                self._board.note(Queue.of(row.document["queue"]), row.document["due"])
+        if self._channels:
+            events = light_events(draft)
+            for channel in self._channels:
+                channel.send(events)
+
+    async def run(self) -> NoReturn:
+        """Fires timers, moves parents and children along, and runs this process's handlers."""
+        self.lanes.attending = not self._board.closed
+        async with asyncio.TaskGroup() as group:
+            group.create_task(forever("Firing timers", partial(self._take_alarms, 60)))
+            group.create_task(forever("Running jobs", partial(self._take_jobs, 60)))
+            group.create_task(forever("Renewing leases", self._segments.tend, pause=0.5))
+            group.create_task(forever("Waiting for instances", self._endings.look, pause=0.25))
+            await self._board.run()
+
+    async def run_until_idle(self) -> None:
+        """In place of `run`, for a clock that is moved by hand: does all that is due."""
+        self.lanes.attending = True
+        while True:
+            await self._background.idle()
+            await self._board.refresh()
+            if not (await self._take_alarms(0) + await self._take_jobs(0) or self._background.busy):
+                return
+
+    async def _take_alarms(self, seconds: float) -> int:
+        ids = await self._take([None], await self._attendant.room(), seconds)
+        for instance_id in ids:
+            self._attendant.attend(instance_id, alarm_rang=True)
+        return len(ids)
+
+    async def _take_jobs(self, seconds: float) -> int:
+        ids = await self._take(self._handlers.names, await self._segments.room(), seconds)
+        # Any command on an instance leases its due jobs to this process, so an empty one will do.
+        looks = [self.lanes.apply(instance_id, lambda _: None) for instance_id in set(map(instance_of, ids))]
+        await asyncio.gather(*looks)
+        return len(ids)
+
+    async def _take(self, names: Collection[str | None], room: int, seconds: float) -> list[str]:
+        if self._board.closed:
+            await asyncio.sleep(seconds)
+        return await self._board.take(names, EVERY_TENANT, min(room, _ROWS_AT_ONCE), seconds)
+
+    def stop_taking_work(self) -> None:
+        """Ends long polls, and leaves new jobs and alarms to other replicas."""
+        self._board.close()
+        self._segments.accepting = self.lanes.attending = False
+
+    async def close(self, grace_seconds: float = GRACE_SECONDS) -> None:
+        """Lets running handlers finish. Those that take longer are stopped, and their jobs offered again."""
+        self.stop_taking_work()
+        tending = asyncio.create_task(forever("Renewing leases", self._segments.tend, pause=0.5))
+        try:
+            await self._background.idle(grace_seconds)
+            self._segments.give_up()
+            await self._background.idle(2)
+        finally:
+            tending.cancel()
+            await self._background.cancel()
+        await asyncio.gather(*(channel.close() for channel in self._channels))
+
+
+def _then_wake(command: Command) -> Command:
+    """What fell due during a suspension happens in the commit that ends it."""
+
+    def both(draft: Draft) -> None:
+        suspended = draft.instance.suspended
+        command(draft)
+        if suspended:
+            wake(draft)
+
+    return both

@@ -1,0 +1,100 @@
+"""What a start asks for, and how a keyed one is told from its repetitions."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation
+
+from headrace.definition.process import Process
+from headrace.errors import Conflict, InvalidInput
+from headrace.ids import digest, new_id
+from headrace.interpreter.state import Declaration, Instance, Status, Variables
+from headrace.store.records import Run
+from headrace.variables import canonical, checked_name, decode_variables
+
+_DECIMAL128 = Context(prec=34, Emin=-6143, Emax=6144, clamp=1, traps=[Inexact, InvalidOperation])
+
+
+class AlreadyStarted(Conflict):
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        super().__init__(f"This key has already started the instance {run.instance_id}.")
+
+
+@dataclass(frozen=True, slots=True)
+class StartRequest:
+    key: str
+    tenant: str | None
+    business_key: str
+    variables: Variables
+    business_value: str | None = None
+    origin: str | None = None
+    run_key: str | None = None
+    declaration: Declaration | None = None
+    actor: str | None = None
+    transient: Variables = field(default_factory=dict)
+
+    @property
+    def run_id(self) -> str | None:
+        source = "api" if self.declaration is None else "resource"
+        return None if self.run_key is None else digest(source, self.tenant, self.run_key)
+
+    @property
+    def digest(self) -> str:
+        # Client-side apply drops the null-valued keys that server-side apply keeps.
+        variables = canonical(decode_variables(self.variables), keep_nulls=self.declaration is None)
+        return digest(self.key, self.business_key, self.business_value, variables)
+
+    def instance(self, process: Process, now: datetime) -> Instance:
+        for text, subject in (
+            (self.tenant, "The tenant"),
+            (self.origin, "The origin"),
+            (self.actor, "The actor"),
+        ):
+            if text is not None:
+                checked_name(text, subject)
+        return Instance(
+            id=new_id(now),
+            tenant=self.tenant,
+            definition_id=process.id,
+            definition_key=process.key,
+            definition_version=process.version,
+            business_key=checked_name(self.business_key, "The business key"),
+            started_at=now,
+            updated_at=now,
+            business_value=None if self.business_value is None else _decimal(self.business_value),
+            origin=self.origin,
+            started_by=self.actor,
+            run=self.run_id,
+            run_digest=self.digest if self.run_key is not None else None,
+            variables=self.variables,
+        )
+
+    def remains(self, run: Run) -> Instance:
+        """What is known of an instance that has expired: how it ended, but no variables."""
+        return Instance(
+            id=run.instance_id,
+            tenant=self.tenant,
+            definition_id=run.definition_id,
+            definition_key=run.definition_key,
+            definition_version=run.definition_version,
+            business_key=self.business_key,
+            started_at=run.started_at,
+            updated_at=run.ended_at or run.started_at,
+            business_value=self.business_value,
+            status=Status(run.status),
+            ended_at=run.ended_at,
+            end_node=run.end_node,
+            outcome=run.outcome,
+        )
+
+
+def _decimal(text: str) -> str:
+    try:
+        value = _DECIMAL128.create_decimal(Decimal(text))
+    except DecimalException:
+        value = Decimal("NaN")
+    if not value.is_finite():
+        raise InvalidInput(
+            'The business value must be a decimal number of at most 34 digits, such as "120.50".'
+        )
+    return str(value)

@@ -1,0 +1,121 @@
+"""Grouped commits: whatever is ready while a transaction is in flight goes into the next one."""
+
+import asyncio
+import random
+import time
+from collections import deque
+from collections.abc import Collection, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from cachetools import TTLCache
+from pymongo.asynchronous.database import AsyncDatabase
+from pymongo.errors import PyMongoError
+
+from headrace.limits import MIB
+from headrace.store.failures import translated
+from headrace.store.records import Document
+from headrace.store.transaction import DUPLICATE_KEY, WRITE_CONFLICT, Member, has_landed, transact
+
+IN_FLIGHT = 2
+GROUP_MEMBERS = 128
+GROUP_BYTES = 16 * MIB
+PATIENCE_SECONDS = 20
+CONTENDED_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    member: Member
+    result: asyncio.Future[Collection[str]]
+    deadline: float
+
+
+class GroupedCommits:
+    def __init__(self, database: AsyncDatabase[Document]) -> None:
+        self._database = database
+        self._queue: deque[_Waiting] = deque()
+        self._flying = 0
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._contended: TTLCache[str, bool] = TTLCache(10_000, CONTENDED_SECONDS)
+
+    async def commit(self, member: Member) -> Collection[str]:
+        waiting = _Waiting(
+            member, asyncio.get_running_loop().create_future(), time.monotonic() + PATIENCE_SECONDS
+        )
+        if any(guard.id in self._contended for guard in member.guards):
+            self._spawn(self._isolate([waiting]))
+        else:
+            self._queue.append(waiting)
+            if self._flying < IN_FLIGHT:
+                self._flying += 1
+                self._spawn(self._drain())
+        return await waiting.result
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _drain(self) -> None:
+        try:
+            while self._queue:
+                if blocked := await self._attempt(self._next_group()):
+                    self._spawn(self._isolate(blocked))
+        finally:
+            self._flying -= 1
+
+    def _next_group(self) -> list[_Waiting]:
+        group: list[_Waiting] = []
+        size = 0
+        while self._queue and len(group) < GROUP_MEMBERS and size < GROUP_BYTES:
+            group.append(self._queue.popleft())
+            size += group[-1].member.size
+        return group
+
+    async def _isolate(self, group: list[_Waiting]) -> None:
+        """A write conflict names nobody. Halving finds the culprit, while new groups go on."""
+        if len(group) > 1:
+            for half in (group[: len(group) // 2], group[len(group) // 2 :]):
+                if blocked := await self._attempt(half):
+                    self._spawn(self._isolate(blocked))
+            return
+        pause = 0.004
+        while await self._attempt(group):
+            self._contended.update((guard.id, True) for guard in group[0].member.guards)
+            await asyncio.sleep(random.uniform(0, pause))
+            pause = min(pause * 2, 1)
+
+    async def _attempt(self, group: list[_Waiting]) -> list[_Waiting]:
+        """Answers the group or, if one of its members is in the way, returns it."""
+        try:
+            with translated():
+                if not await self._transact(group):
+                    return group
+        except Exception as error:
+            for waiting in group:
+                if not waiting.result.done():
+                    waiting.result.set_exception(error)
+        else:
+            for waiting in group:
+                if not waiting.result.done():
+                    waiting.result.set_result(waiting.member.lost)
+        return []
+
+    async def _transact(self, group: list[_Waiting]) -> bool:
+        members = [waiting.member for waiting in group]
+        while True:
+            try:
+                await transact(self._database, members)
+                return True
+            except PyMongoError as error:
+                code = getattr(error, "code", None)
+                if code == DUPLICATE_KEY and len(group) == 1 and await has_landed(self._database, members[0]):
+                    return True
+                if time.monotonic() > group[-1].deadline:
+                    raise
+                if code == WRITE_CONFLICT or (code == DUPLICATE_KEY and len(group) > 1):
+                    return False
+                if not error.has_error_label("TransientTransactionError"):
+                    raise
+            await asyncio.sleep(random.uniform(0.02, 0.2))

@@ -1,0 +1,128 @@
+"""A store that keeps the same documents in dictionaries, for scenarios."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import NoReturn
+
+from headrace.interpreter.state import Instance, Status
+from headrace.store import codec
+from headrace.store.records import (
+    INSTANCES,
+    ITEMS,
+    JOBS,
+    KEYS,
+    RUNS,
+    TASKS,
+    VERSIONS,
+    Change,
+    Claim,
+    Document,
+    ProcessKey,
+    Queue,
+    Run,
+    Version,
+)
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self.collections: defaultdict[str, dict[str, Document]] = defaultdict(dict)
+        self._events: defaultdict[str, list[Document]] = defaultdict(list)
+
+    async def commit(self, changes: Sequence[Change], claims: Sequence[Claim]) -> Collection[str]:
+        instances = self.collections[INSTANCES]
+        lost = [it.id for it in claims if (it.id in self.collections[it.collection]) != (it.document is None)]
+        for change in changes:
+            expected = change.before.commit_ids[-1] if change.before else None
+            if instances.get(change.after.id, {}).get("commitId") != expected:
+                lost.append(change.after.id)
+        if lost:
+            return lost
+        for claim in claims:
+            self._write(claim.collection, claim.id, claim.document)
+        for change in changes:
+            after = change.after
+            instances.setdefault(after.id, {}).update(codec.instance_fields(change.before, after))
+            self._events[after.id] += [codec.event_document(after, event) for event in change.events]
+            for row in change.rows:
+                self._write(row.collection, row.id, row.document)
+        return ()
+
+    def _write(self, collection: str, row_id: str, document: Document | None) -> None:
+        if document is None:
+            self.collections[collection].pop(row_id, None)
+        else:
+            self.collections[collection][row_id] = document
+
+    async def instance(self, instance_id: str) -> Instance | None:
+        return (await self.instances([instance_id])).get(instance_id)
+
+    async def instances(self, ids: Collection[str]) -> dict[str, Instance]:
+        return {row["_id"]: codec.read_instance(row) for row in self._rows(INSTANCES, ids)}
+
+    async def still_active(self, ids: Collection[str]) -> set[str]:
+        return {row["_id"] for row in self._rows(INSTANCES, ids) if row["status"] == Status.ACTIVE}
+
+    async def run(self, run_id: str) -> Run | None:
+        return next(map(codec.read_run, self._rows(RUNS, [run_id])), None)
+
+    async def events(self, instance_id: str, after: int, limit: int | None) -> list[Document]:
+        return self._events.get(instance_id, [])[after:][:limit]
+
+    async def items(self, ids: Collection[str]) -> dict[str, str]:
+        return {row["_id"]: row["json"] for row in self._rows(ITEMS, ids)}
+
+    async def listeners(self, tenant: str | None, key: str) -> list[str]:
+        rows = self.collections[TASKS].values()
+        return [
+            it["processInstanceId"]
+            for it in rows
+            if (it["tenantId"], it.get("correlationKey")) == (tenant, key)
+        ]
+
+    async def queues(self) -> dict[Queue, datetime]:
+        latest_first = sorted(self.collections[JOBS].values(), key=lambda row: row["due"], reverse=True)
+        return {
+            Queue.of(text): due for text, due in {row["queue"]: row["due"] for row in latest_first}.items()
+        }
+
+    async def take_due(
+        self, queue: Queue, now: datetime, hidden_until: datetime, limit: int
+    ) -> tuple[list[str], datetime | None]:
+        text = queue.text
+        rows = sorted(
+            (it for it in self.collections[JOBS].values() if it["queue"] == text), key=lambda it: it["due"]
+        )
+        taken = [row for row in rows[:limit] if row["due"] <= now]
+        for row in taken:
+            row["due"] = hidden_until
+        return [row["_id"] for row in taken], min((row["due"] for row in rows), default=None)
+
+    async def follow_queues(
+        self, opened: Callable[[], None], due: Callable[[Queue, datetime], None]
+    ) -> NoReturn:
+        """Nobody else writes here."""
+        opened()
+        while True:
+            await asyncio.Event().wait()
+
+    async def version(self, definition_id: str) -> Version | None:
+        return next(map(codec.read_version, self._rows(VERSIONS, [definition_id])), None)
+
+    async def process_key(self, tenant: str | None, key: str) -> ProcessKey | None:
+        return next(map(codec.read_key, self._rows(KEYS, [codec.key_id(tenant, key)])), None)
+
+    async def replace_key(self, wanted: ProcessKey, version: Version | None) -> bool:
+        document = codec.key_document(wanted)
+        if self.collections[KEYS].get(document["_id"], {}).get("revision", 0) != wanted.revision:
+            return False
+        self._write(KEYS, document["_id"], document)
+        if version is not None:
+            self._write(VERSIONS, version.id, codec.version_document(version))
+        return True
+
+    def _rows(self, collection: str, ids: Collection[str]) -> list[Document]:
+        rows = self.collections[collection]
+        return [rows[row_id] for row_id in ids if row_id in rows]

@@ -1,0 +1,165 @@
+"""The store on MongoDB."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import NoReturn
+
+from pymongo.asynchronous.client_session import AsyncClientSession
+from pymongo.asynchronous.database import AsyncDatabase
+from pymongo.errors import DuplicateKeyError
+
+from headrace.errors import Unavailable
+from headrace.interpreter.state import Instance, Status
+from headrace.store import codec, schema
+from headrace.store.failures import translated
+from headrace.store.grouping import GroupedCommits
+from headrace.store.records import (
+    INSTANCES,
+    ITEMS,
+    JOBS,
+    KEYS,
+    OUTBOX,
+    RUNS,
+    TASKS,
+    VERSIONS,
+    Change,
+    Claim,
+    Document,
+    ProcessKey,
+    Queue,
+    Run,
+    Version,
+)
+from headrace.store.transaction import DECIMALS, Member
+
+_STATE = ["state", "variables"]
+_LISTENERS = 20
+
+
+class MongoStore:
+    def __init__(self, database: AsyncDatabase[Document]) -> None:
+        self.database = database.with_options(database.codec_options.with_options(type_registry=DECIMALS))
+        self._collections = {name: self.database[name] for name in schema.INDEXES}
+        self._commits = GroupedCommits(self.database)
+
+    async def prepare(self) -> None:
+        with translated():
+            await schema.prepare(self.database)
+
+    async def commit(self, changes: Sequence[Change], claims: Sequence[Claim]) -> Collection[str]:
+        return await self._commits.commit(Member.of(self.database.name, changes, claims))
+
+    async def instance(self, instance_id: str) -> Instance | None:
+        document = await self._one(INSTANCES, instance_id)
+        return codec.read_instance(document) if document else None
+
+    async def instances(self, ids: Collection[str]) -> dict[str, Instance]:
+        return {row["_id"]: codec.read_instance(row) for row in await self._many(INSTANCES, ids, _STATE)}
+
+    async def still_active(self, ids: Collection[str]) -> set[str]:
+        return {
+            row["_id"]
+            for row in await self._many(INSTANCES, ids, ["status"])
+            if row["status"] == Status.ACTIVE
+        }
+
+    async def run(self, run_id: str) -> Run | None:
+        document = await self._one(RUNS, run_id)
+        return codec.read_run(document) if document else None
+
+    async def events(self, instance_id: str, after: int, limit: int | None) -> list[Document]:
+        query = {"processInstanceId": instance_id, "sequence": {"$gt": after}}
+        with translated():
+            found = self._collections[OUTBOX].find(query, sort=[("sequence", 1)], limit=limit or 0)
+            return await found.to_list()
+
+    async def items(self, ids: Collection[str]) -> dict[str, str]:
+        return {row["_id"]: row["json"] for row in await self._many(ITEMS, ids, ["json"])}
+
+    async def listeners(self, tenant: str | None, key: str) -> list[str]:
+        query = {"correlationKey": key, "tenantId": tenant}
+        with translated():
+            rows = self._collections[TASKS].find(
+                query, ["processInstanceId"], sort=[("createdAt", 1)], limit=_LISTENERS
+            )
+            return [row["processInstanceId"] for row in await rows.to_list()]
+
+    async def queues(self) -> dict[Queue, datetime]:
+        # In this shape MongoDB reads one index entry per queue, however long the queues are.
+        heads: list[Document] = [
+            {"$sort": {"queue": 1, "due": 1}},
+            {"$group": {"_id": "$queue", "due": {"$first": "$due"}}},
+        ]
+        with translated():
+            return {
+                Queue.of(row["_id"]): row["due"]
+                async for row in await self._collections[JOBS].aggregate(heads)
+            }
+
+    async def take_due(
+        self, queue: Queue, now: datetime, hidden_until: datetime, limit: int
+    ) -> tuple[list[str], datetime | None]:
+        jobs = self._collections[JOBS]
+        with translated():
+            first = jobs.find(
+                {"queue": queue.text}, ["due"], sort=[("due", 1)], limit=limit + 1, batch_size=limit + 2
+            )
+            rows = await first.to_list()
+            ids = [row["_id"] for row in rows[:limit] if row["due"] <= now]
+            later = [row["due"] for row in rows[len(ids) :]]
+            if not ids:
+                return [], min(later, default=None)
+            taker, among = os.urandom(8).hex(), {"_id": {"$in": ids}}
+            hide = {"$set": {"due": hidden_until, "takenBy": taker}}
+            if (await jobs.update_many(among | {"due": {"$lte": now}}, hide)).modified_count < len(ids):
+                ids = await jobs.distinct("_id", among | {"takenBy": taker})
+            return ids, min([*later, hidden_until])
+
+    async def follow_queues(
+        self, opened: Callable[[], None], due: Callable[[Queue, datetime], None]
+    ) -> NoReturn:
+        written: list[Document] = [
+            {"$match": {"operationType": {"$in": ["insert", "replace"]}}},
+            {"$project": {"queue": "$fullDocument.queue", "due": "$fullDocument.due"}},
+        ]
+        with translated():
+            async with await self._collections[JOBS].watch(written) as stream:
+                opened()
+                async for row in stream:
+                    due(Queue.of(row["queue"]), row["due"])
+        raise Unavailable("MongoDB closed the change stream, as it does when a database is dropped.")
+
+    async def version(self, definition_id: str) -> Version | None:
+        document = await self._one(VERSIONS, definition_id)
+        return codec.read_version(document) if document else None
+
+    async def process_key(self, tenant: str | None, key: str) -> ProcessKey | None:
+        document = await self._one(KEYS, codec.key_id(tenant, key))
+        return codec.read_key(document) if document else None
+
+    async def replace_key(self, wanted: ProcessKey, version: Version | None) -> bool:
+        document = codec.key_document(wanted)
+
+        async def write(session: AsyncClientSession) -> None:
+            # If the revision has moved on, the upsert meets the existing row.
+            unchanged = {"_id": document["_id"], "revision": wanted.revision}
+            await self._collections[KEYS].replace_one(unchanged, document, upsert=True, session=session)
+            if version is not None:
+                await self._collections[VERSIONS].insert_one(codec.version_document(version), session=session)
+
+        with translated():
+            async with self.database.client.start_session() as session:
+                try:
+                    await session.with_transaction(write)
+                except DuplicateKeyError:
+                    return False
+        return True
+
+    async def _one(self, collection: str, row_id: str) -> Document | None:
+        with translated():
+            return await self._collections[collection].find_one({"_id": row_id})
+
+    async def _many(self, collection: str, ids: Collection[str], fields: list[str]) -> list[Document]:
+        with translated():
+            return await self._collections[collection].find({"_id": {"$in": list(ids)}}, fields).to_list()

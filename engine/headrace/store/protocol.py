@@ -1,0 +1,49 @@
+"""What the runtime needs of a store. Reads see only what is durable."""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import NoReturn, Protocol
+
+from headrace.interpreter.state import Instance
+from headrace.store.records import Change, Claim, Document, ProcessKey, Queue, Run, Version
+
+
+class Store(Protocol):
+    async def commit(self, changes: Sequence[Change], claims: Sequence[Claim]) -> Collection[str]:
+        """Writes all of it or none. Returns the ids of the instances and claims that lost a race."""
+
+    async def instance(self, instance_id: str) -> Instance | None: ...
+
+    async def instances(self, ids: Collection[str]) -> dict[str, Instance]: ...
+
+    async def still_active(self, ids: Collection[str]) -> set[str]: ...
+
+    async def run(self, run_id: str) -> Run | None: ...
+
+    async def events(self, instance_id: str, after: int, limit: int | None) -> list[Document]:
+        """In sequence order, from the one that follows `after`."""
+
+    async def items(self, ids: Collection[str]) -> dict[str, str]: ...
+
+    async def listeners(self, tenant: str | None, key: str) -> list[str]:
+        """A few of the instances that wait for a correlation key, the oldest first."""
+
+    async def queues(self) -> dict[Queue, datetime]:
+        """Each queue that has rows, and when its first is due."""
+
+    async def take_due(
+        self, queue: Queue, now: datetime, hidden_until: datetime, limit: int
+    ) -> tuple[list[str], datetime | None]:
+        """The ids of due rows, which others then skip for a while, and when the queue is due again."""
+
+    async def follow_queues(
+        self, opened: Callable[[], None], due: Callable[[Queue, datetime], None]
+    ) -> NoReturn:
+        """Reports rows that anyone writes, from `opened()` onwards."""
+
+    async def version(self, definition_id: str) -> Version | None: ...
+
+    async def process_key(self, tenant: str | None, key: str) -> ProcessKey | None: ...
+
+    async def replace_key(self, wanted: ProcessKey, version: Version | None) -> bool:
+        """Stores both, unless the key has changed since `wanted.revision` was read."""

@@ -1,0 +1,116 @@
+"""What the store keeps beside instances, and what one commit holds."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from headrace.interpreter.draft import Event
+from headrace.interpreter.state import Instance
+
+Document = dict[str, Any]
+
+INSTANCES = "process_instances"
+VERSIONS = "process_definitions"
+KEYS = "process_keys"
+RUNS = "runs"
+OUTBOX = "outbox_events"
+TASKS = "external_tasks"
+JOBS = "executable_tasks"
+INCIDENTS = "incidents"
+ITEMS = "call_items"
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """The resource that a process key belongs to."""
+
+    name: str
+    uid: str
+    generation: int
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """One immutable version of a definition."""
+
+    id: str
+    tenant: str | None
+    key: str
+    version: int
+    checksum: str
+    deployed_at: datetime
+    document: Document
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessKey:
+    """A process key of one tenant, and its latest version. A claimed key may have none yet."""
+
+    tenant: str | None
+    key: str
+    definition_id: str | None = None
+    version: int = 0
+    checksum: str | None = None
+    owner: Owner | None = None
+    retired: bool = False  # its resource is gone: it may be called as a child, but not started
+    revision: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """The permanent record of a keyed start. It holds no variables."""
+
+    id: str
+    digest: str
+    instance_id: str
+    definition_id: str
+    definition_key: str
+    definition_version: int
+    status: str
+    started_at: datetime
+    ended_at: datetime | None = None
+    end_node: str | None = None
+    outcome: str | None = None
+
+
+class Queue(NamedTuple):
+    """Jobs of one name and tenant. No name means the engine's own work: timers, throws and children."""
+
+    name: str | None
+    tenant: str | None
+
+    @property
+    def text(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def of(cls, text: str) -> "Queue":
+        return cls(*json.loads(text))
+
+
+class RowWrite(NamedTuple):
+    """Puts or, without a document, deletes one row."""
+
+    collection: str
+    id: str
+    document: Document | None
+    new: bool = False
+
+
+class Claim(NamedTuple):
+    """A row that a commit must be the first to insert or, without a document, the first to delete."""
+
+    collection: str
+    id: str
+    document: Document | None
+
+
+@dataclass(slots=True)
+class Change:
+    """One instance moving to its next revision. `before` is None when it starts."""
+
+    before: Instance | None
+    after: Instance
+    events: list[Event]
+    rows: list[RowWrite]

@@ -1,0 +1,79 @@
+"""The database's format version, collections and indexes."""
+
+import asyncio
+from contextlib import suppress
+
+from pymongo import IndexModel, ReturnDocument
+from pymongo.asynchronous.database import AsyncDatabase
+from pymongo.errors import CollectionInvalid
+
+from headrace.errors import Conflict
+from headrace.store.records import (
+    INCIDENTS,
+    INSTANCES,
+    ITEMS,
+    JOBS,
+    KEYS,
+    OUTBOX,
+    RUNS,
+    TASKS,
+    VERSIONS,
+    Document,
+)
+
+FORMAT_VERSION = 1
+
+
+def _index(name: str, *fields: str, only: Document | None = None) -> IndexModel:
+    return IndexModel(list(fields), name=name, **({"partialFilterExpression": only} if only else {}))
+
+
+_PRESENT = {"$exists": True}
+
+INDEXES: dict[str, list[IndexModel]] = {
+    INSTANCES: [
+        _index("declared_idx", "tenantId", "resource.name", only={"resource": _PRESENT, "status": "ACTIVE"}),
+    ],
+    OUTBOX: [
+        _index("proc_inst_timestamp_idx", "processInstanceId", "timestamp"),
+        _index("proc_def_idx", "processDefinitionId"),
+        _index("relay_status_timestamp_idx", "relayStatus", "timestamp"),
+    ],
+    JOBS: [_index("queue_idx", "queue", "due")],
+    TASKS: [
+        _index(
+            "correlation_idx", "correlationKey", "tenantId", "createdAt", only={"correlationKey": _PRESENT}
+        )
+    ],
+    INCIDENTS: [],
+    ITEMS: [],
+    RUNS: [],
+    KEYS: [],
+    VERSIONS: [],
+}
+
+
+async def prepare(database: AsyncDatabase[Document]) -> None:
+    """Safe to repeat, and to run on several replicas at once."""
+    marker = await database["meta"].find_one_and_update(
+        {"_id": "format"},
+        {"$setOnInsert": {"version": FORMAT_VERSION}},
+        upsert=True,
+        return_document=ReturnDocument.AFTER,
+    )
+    assert marker is not None
+    if marker["version"] > FORMAT_VERSION:
+        raise Conflict(
+            f'The database "{database.name}" has format {marker["version"]}, and this release of Headrace '
+            f"reads up to format {FORMAT_VERSION}. Upgrade Headrace."
+        )
+    await asyncio.gather(*(_prepare_collection(database, name) for name in INDEXES))
+
+
+async def _prepare_collection(database: AsyncDatabase[Document], name: str) -> None:
+    # Created ahead, since transactions that create a collection conflict with each other.
+    if INDEXES[name]:
+        await database[name].create_indexes(INDEXES[name])
+    else:
+        with suppress(CollectionInvalid):
+            await database.create_collection(name)

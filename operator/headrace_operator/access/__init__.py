@@ -1,0 +1,1 @@
+"""Access to the HTTP API, with Kubernetes as the only user database."""

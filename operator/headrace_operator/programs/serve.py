@@ -1,0 +1,58 @@
+"""`headrace serve`"""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from headrace.runtime.runtime import Runtime
+from pydantic import field_validator
+
+from headrace.api.access import Access, OpenAccess
+from headrace.api.app import create_app
+from headrace.logs import configure_logging
+from headrace.program import Health, run_program
+from headrace.settings import Settings, load_settings
+from headrace.store.retention import apply_retention
+
+
+class ServeSettings(Settings):
+    api_base_path: str = "/api/v1"
+
+    @field_validator("api_base_path")
+    @classmethod
+    def _plain_path(cls, path: str) -> str:
+        if not re.fullmatch(r"(/\w[\w.~-]*)+/?", path, re.ASCII):
+            raise ValueError('Write a path such as "/api/v1", of letters, digits and "-._~".')
+        return path.removesuffix("/")
+
+
+def main() -> None:
+    configure_logging()
+    settings = load_settings(ServeSettings)
+    run_program("serve", settings, partial(_serve, settings))
+
+
+async def _serve(settings: ServeSettings, runtime: Runtime, health: Health) -> None:
+    async with _access(settings) as access:
+        await apply_retention(runtime.store.database, settings.outbox_ttl, settings.instance_ttl)
+        health.mount(
+            create_app(
+                runtime, access, base_path=settings.api_base_path, history_enabled=settings.history_enabled
+            )
+        )
+        health.ready = True
+        await runtime.run()
+
+
+@asynccontextmanager
+async def _access(settings: Settings) -> AsyncIterator[Access]:
+    if settings.auth == "none":
+        yield OpenAccess()
+        return
+    # The Kubernetes client is slow to import and large, so it is loaded only where it is used.
+    from headrace_operator.access.reviews import KubernetesAccess
+    from headrace_operator.kube.api import connect
+
+    async with connect() as api:
+        yield KubernetesAccess(api)
