@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from os import PathLike
+from pathlib import Path
 
 from headrace.definition.parse import Definition, parse_definition
 from headrace.definition.wording import did_you_mean, quote
@@ -61,7 +62,7 @@ def definition_in(document: Document) -> Definition | None:
 
 def definition_of(value: object) -> Definition:
     """For a bare definition or a manifest that came from no file."""
-    definition = definition_in(Document("", value, {}))
+    definition = definition_in(Document(Path(), value, {}))
     if definition is None:
         raise InvalidInput(f"This manifest is not a {_KIND}.")
     return definition

@@ -103,7 +103,7 @@ def _enter(draft: Draft, token: Token) -> None:
     node = draft.node_of(token)
     draft.instance.steps += 1
     if draft.instance.steps > limits.STEPS_WITHOUT_WAITING:
-        message = f"The instance took {limits.STEPS_WITHOUT_WAITING:,} steps without waiting. Does it loop for ever?"
+        message = f"The instance took {limits.STEPS_WITHOUT_WAITING:,} steps without waiting. Is it a loop?"
         failures.open_incident(draft, token, "FAILED_JOB", message)
         return
     try:

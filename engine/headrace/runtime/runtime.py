@@ -1,4 +1,4 @@
-"""The engine as its three programs and the library use it: commands, and the loops that carry instances on."""
+"""The engine behind the programs and the library: commands, and the loops that carry instances on."""
 
 import asyncio
 from collections.abc import Collection, Sequence

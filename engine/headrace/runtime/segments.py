@@ -87,7 +87,7 @@ class Segments:
 
 
 class Segment:
-    """One token's run of handlers. It works on a draft of its own, and notes the steps in case that is stale."""
+    """One token's run of handlers. It works on its own draft, and notes the steps in case that goes stale."""
 
     _draft: Draft
     _job_id: str

@@ -20,7 +20,7 @@ _decode_state = msgspec.json.Decoder(Instance).decode
 
 
 def instance_fields(before: Instance | None, instance: Instance) -> Document:
-    """The whole document of a new instance, or what a commit sets. Only `state` and `variables` are read back."""
+    """A new instance's document, or what a commit sets. Only `state` and `variables` are read back."""
     fields: Document = {}
     if before is None:
         fields = {

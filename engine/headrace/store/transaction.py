@@ -138,7 +138,8 @@ async def transact(database: AsyncDatabase[Document], members: list[Member]) -> 
             except ClientBulkWriteException as error:
                 raise _cause(error) from None
             if clean:
-                return await _commit(database, session, next(it for it in winners if not it.lost))
+                await _commit(database, session, next(it for it in winners if not it.lost))
+                break
             await session.abort_transaction()
 
 
@@ -155,7 +156,7 @@ async def _write(
             _judge(members, await client.bulk_write(writes, session, verbose_results=bool(guards)))
         except ClientBulkWriteException as error:
             # A loser's rows may be the very ones that the winner inserted.
-            if error.write_errors and error.partial_result and error.write_errors[0]["idx"] >= len(guards):
+            if error.partial_result and _first_write_error(error).get("idx", -1) >= len(guards):
                 _judge(members, error.partial_result)
             if not first.lost:
                 raise
@@ -182,14 +183,17 @@ def _judge(members: list[Member], result: ClientBulkWriteResult) -> None:
 
 def _cause(error: ClientBulkWriteException) -> PyMongoError:
     """A client-level bulk write wraps the error that has the code and the labels."""
-    cause = error.error or (error.write_errors or [None])[0]
+    cause = error.error or _first_write_error(error)
     if isinstance(cause, PyMongoError):
         return cause
-    return (
-        OperationFailure(cause.get("errmsg", ""), cause.get("code"), cause)
-        if isinstance(cause, dict)
-        else error
-    )
+    if cause and isinstance(cause, dict):
+        return OperationFailure(cause.get("errmsg", ""), cause.get("code"), cause)
+    return error
+
+
+def _first_write_error(error: ClientBulkWriteException) -> Document:
+    first: Document = (error.details.get("writeErrors") or [{}])[0]
+    return first
 
 
 async def _commit(database: AsyncDatabase[Document], session: AsyncClientSession, witness: Member) -> None:

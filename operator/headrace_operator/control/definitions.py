@@ -5,11 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from headrace.runtime.runtime import Runtime
-
 from headrace.definition.parse import Definition, parse_definition
 from headrace.errors import InvalidInput, Unavailable
 from headrace.runtime.deployments import KeyOwned
+from headrace.runtime.runtime import Runtime
 from headrace.store.records import Owner
 from headrace.store.resources import OwnedKey, ResourceRecords
 from headrace_operator.control.reads import FreshReads

@@ -2,9 +2,9 @@
 
 import logging
 
-from headrace.runtime.runtime import Runtime
 from msgspec.structs import replace
 
+from headrace.runtime.runtime import Runtime
 from headrace.store.resources import DeclaredRun, ResourceRecords
 from headrace_operator.control.reads import FreshReads
 from headrace_operator.kube.api import Api

@@ -4,10 +4,9 @@ import asyncio
 import time
 from datetime import datetime
 
-from headrace.runtime.runtime import AlreadyStarted, Runtime
-
 from headrace.errors import InvalidInput, NotFound
 from headrace.interpreter.state import Status
+from headrace.runtime.runtime import AlreadyStarted, Runtime
 from headrace.store.records import Run
 from headrace_operator.control.definitions import Definitions
 from headrace_operator.control.deletion import Deletions

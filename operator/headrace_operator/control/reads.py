@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from cachetools import TTLCache
-from headrace.runtime.sharing import SharedReads
 
 from headrace.errors import Unavailable
+from headrace.runtime.sharing import SharedReads
 from headrace_operator.kube.api import Api, Outdated
 from headrace_operator.kube.objects import DEFINITIONS, INSTANCES, Json, Key, Kind, Resource
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from headrace.runtime.runtime import StartRequest
 from pydantic import ValidationError
 
 from headrace.errors import InvalidInput, Problem
 from headrace.interpreter.state import Completion, Declaration, Verdict
+from headrace.runtime.runtime import StartRequest
 from headrace.variables import encode_variables
 from headrace_operator.kube.conditions import without_none
 from headrace_operator.kube.objects import Json, Resource

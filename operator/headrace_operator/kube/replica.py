@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from headrace.runtime.runtime import Runtime
 from pydantic import Field, StringConstraints, field_validator
 from pydantic_settings import NoDecode
 
 from headrace.errors import HeadraceError, Unavailable
 from headrace.logs import configure_logging
 from headrace.program import Health, run_program
+from headrace.runtime.runtime import Runtime
 from headrace.settings import Settings, load_settings
 from headrace.store.leadership import Leadership
 from headrace_operator.kube.api import Api, connect

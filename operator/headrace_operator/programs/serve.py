@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from headrace.runtime.runtime import Runtime
 from pydantic import field_validator
 
 from headrace.api.access import Access, OpenAccess
 from headrace.api.app import create_app
 from headrace.logs import configure_logging
 from headrace.program import Health, run_program
+from headrace.runtime.runtime import Runtime
 from headrace.settings import Settings, load_settings
 from headrace.store.retention import apply_retention
 

@@ -2,9 +2,8 @@
 
 import time
 
-from headrace.runtime.runtime import Runtime
-
 from headrace.interpreter.state import Instance, Phase, Status
+from headrace.runtime.runtime import Runtime
 from headrace_operator.kube.api import Api
 from headrace_operator.kube.cache import Cache
 from headrace_operator.kube.events import Recorder
