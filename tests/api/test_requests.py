@@ -1,9 +1,11 @@
+import asyncio
 import io
 import json
 import subprocess
 import sys
 from datetime import UTC, datetime
 from decimal import Decimal
+from urllib.parse import urlsplit
 
 import pytest
 from pymongo import MongoClient
@@ -68,9 +70,22 @@ async def test_a_request_may_hold_eight_mebibytes_and_no_more(api, chunked):
         return await api.send("POST", "/jobs/fetch", chunks() if chunked else io.BytesIO(body))
 
     assert (await send(limits.REQUEST_BYTES)).status == 200
-    refused = await send(limits.REQUEST_BYTES + 1)
-    assert refused.refusal == (413, "CONTENT_TOO_LARGE")
-    assert "8 MiB" in refused.message
+    for size in (limits.REQUEST_BYTES + 1, limits.REQUEST_BYTES * 2):
+        refused = await send(size)
+        assert refused.refusal == (413, "CONTENT_TOO_LARGE")
+        assert "8 MiB" in refused.message
+
+
+@pytest.mark.parametrize("expect", ["", "Expect: 100-continue\r\n"], ids=["stalled", "asking"])
+async def test_a_body_announced_as_too_large_is_refused_without_arriving(api, expect):
+    address = urlsplit(api.url)
+    reader, writer = await asyncio.open_connection(address.hostname, address.port)
+    headers = f"Host: {address.netloc}\r\nContent-Length: {limits.REQUEST_BYTES + 1}\r\n{expect}"
+
+    writer.write(f"POST /api/v1/jobs/fetch HTTP/1.1\r\n{headers}\r\n".encode())
+
+    assert (await reader.readline()).startswith(b"HTTP/1.1 413")
+    writer.close()
 
 
 @pytest.mark.parametrize("unknown", ["nothing", "a.b.c", "%00", "%ff", "$where", "x" * 3000], ids=len)
@@ -142,7 +157,7 @@ async def test_the_base_path_moves_the_api_and_history_can_be_removed(database, 
     ("settings", "said"),
     [
         ({"HEADRACE_API_BASE_PATH": "api/{v}"}, 'HEADRACE_API_BASE_PATH: Write a path such as "/api/v1"'),
-        ({}, "No Kubernetes cluster was found"),
+        ({}, "Set KUBECONFIG"),
     ],
 )
 def test_serve_says_why_it_cannot_start(database, settings, said):

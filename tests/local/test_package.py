@@ -47,8 +47,9 @@ def test_the_demo_runs_from_an_installed_wheel_and_cleans_up(wheel, tmp_path):
 
     assert (demo.returncode, demo.stderr) == (0, ""), demo.stdout
     assert f"The example is in {site}" in demo.stdout
-    assert re.search(r"order-1001 +shipped +True .*card", demo.stdout)
-    assert re.search(r"order-1002 +shipped +True .*invoice", demo.stdout)
-    assert re.search(r"order-1003 +rejected +False", demo.stdout)
+    assert re.search(r"order-1001 +shipped +card", demo.stdout)
+    assert re.search(r"order-1002 +shipped +invoice", demo.stdout)
+    assert re.search(r"order-1003 +rejected", demo.stdout)
+    assert re.search(r"order-1003 +order +Completed +Failed", demo.stdout)
     assert re.search(r"charge-card +INTERRUPTED by card-declined", demo.stdout)
     assert list(scratch.iterdir()) == []

@@ -1,8 +1,10 @@
 """What happens before any route runs: the caller is identified, and only then is the body read."""
 
+import asyncio
 import json
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, NoReturn
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
@@ -15,6 +17,7 @@ from headrace.runtime.runtime import Runtime
 from headrace.variables import checked_name
 
 TENANT_HEADER = "X-Tenant-Id"
+_DISCARD_SECONDS = 1
 
 
 class Call(Request):
@@ -57,12 +60,15 @@ class Call(Request):
             self._json = self._parse(self._body)
 
     async def _read(self) -> bytes:
-        _check_size(int(self.headers.get("content-length", 0)))
-        body = bytearray()
+        body, chunks = bytearray(), self.stream()
+        if int(self.headers.get("content-length", 0)) > limits.REQUEST_BYTES:
+            # Reading would invite the body of a caller who has asked first.
+            await _refuse_as_too_large(None if "expect" in self.headers else chunks)
         try:
-            async for chunk in self.stream():
+            async for chunk in chunks:
                 body += chunk
-                _check_size(len(body))
+                if len(body) > limits.REQUEST_BYTES:
+                    await _refuse_as_too_large(chunks)
         except ClientDisconnect:
             raise InvalidInput("The connection closed before the body had arrived.") from None
         return bytes(body)
@@ -79,9 +85,14 @@ class Call(Request):
             raise InvalidInput(f"The body is not valid JSON: {error}.") from None
 
 
-def _check_size(size: int) -> None:
-    if size > limits.REQUEST_BYTES:
-        raise HTTPException(413, f"A request may hold at most {limits.REQUEST_BYTES // limits.MIB} MiB.")
+async def _refuse_as_too_large(rest: AsyncIterator[bytes] | None) -> NoReturn:
+    # Closing a connection with unread data resets it, and the caller would never see the refusal.
+    if rest is not None:
+        with suppress(TimeoutError, ClientDisconnect):
+            async with asyncio.timeout(_DISCARD_SECONDS):
+                async for _ in rest:
+                    pass
+    raise HTTPException(413, f"A request may hold at most {limits.REQUEST_BYTES // limits.MIB} MiB.")
 
 
 class _Route(APIRoute):

@@ -49,9 +49,9 @@ class Leased(Body):
 
 
 class Completion(Leased):
-    variables: dict[str, Any] = {}
+    variables: dict[str, Any] = Field(default_factory=dict)
     """The variables to set."""
-    unset: list[Name] = []
+    unset: list[Name] = Field(default_factory=list)
     """The variables to remove."""
     result: Any = None
     """A provider's answer."""
@@ -145,7 +145,8 @@ async def extend_job(call: Call, id: str, body: Extension) -> Response:
 
 async def _unless_caller_leaves(call: Call, fetching: asyncio.Future[list[Work]]) -> list[Work]:
     """A job leased to a worker that has gone would lie idle until its lease ran out."""
-    leaving = asyncio.ensure_future(call.receive())  # After the body, only a disconnect can follow.
+    # After the body, only a disconnect can follow.
+    leaving: asyncio.Future[Any] = asyncio.ensure_future(call.receive())
     try:
         await asyncio.wait([fetching, leaving], return_when=asyncio.FIRST_COMPLETED)
         if not leaving.done():

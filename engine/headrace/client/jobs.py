@@ -27,8 +27,9 @@ class _Job(msgspec.Struct, rename="camel"):
     lease_until: datetime
 
     def work(self) -> Work:
-        variables = {name: bytes(text).decode() for name, text in self.variables.items()}
-        return Work(**msgspec.structs.asdict(self) | {"variables": variables})
+        fields = msgspec.structs.asdict(self)
+        fields["variables"] = {name: bytes(text).decode() for name, text in self.variables.items()}
+        return Work(**fields)
 
 
 _decode_jobs = msgspec.json.Decoder(list[_Job]).decode

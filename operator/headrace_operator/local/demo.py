@@ -21,6 +21,14 @@ from headrace_operator.local.stack import Stack, running_stack
 _NAMESPACE = "default"
 _PATIENCE_SECONDS = 90
 _SMALL, _APPROVED, _REJECTED = "order-1001", "order-1002", "order-1003"
+_SKETCH = """
+          +- check-stock -+     low risk
+placed ---+               +--+-------------> charge-card ---------------+--> ship --> shipped
+          +- assess-risk -+  |                 ^     | card declined    |
+                             |        approved |     +--> send-invoice -+
+                             +--> review ------+
+                                    +--> rejected, or expired after two days
+"""
 
 Status = dict[str, Any]
 
@@ -60,7 +68,8 @@ class _Demo:
 
     async def _place_orders(self) -> None:
         self._display.heading("2. Apply the order process and three orders")
-        self._display.command("kubectl apply -f examples/order")
+        self._display.output(_SKETCH, "dim")
+        self._display.command("kubectl apply -f examples/order", apart=True)
         self._display.output(await self._kubectl("apply", "-f", str(self._example)))
         await self._until(_SMALL, _is_completed)
         for name in (_APPROVED, _REJECTED):
@@ -74,27 +83,31 @@ class _Demo:
         self._display.heading("4. The reviewer approves one and rejects the other")
         for name, approved in ((_APPROVED, True), (_REJECTED, False)):
             patch = {"spec": {"completions": {"review": {"variables": {"approved": approved}}}}}
-            await self._show("patch", "procinst", name, "--type=merge", "-p", json.dumps(patch))
+            await self._show(
+                "patch", "procinst", name, "--type=merge", "-p", json.dumps(patch, separators=(",", ":"))
+            )
         timeout = f"--timeout={_PATIENCE_SECONDS}s"
         await self._show("wait", "procinst", "--all", "--for=condition=Completed", timeout)
 
     async def _show_results(self) -> None:
         self._display.heading("5. Each status says how its order ended")
-        succeeded = '.status.conditions[?(@.type=="Succeeded")].status'
-        columns = f"NAME:.metadata.name,END:.status.endNode,SUCCEEDED:{succeeded},OUTPUTS:.status.outputs"
+        await self._show("get", "procinst")
+        columns = "NAME:.metadata.name,END:.status.endNode,PAID:.status.outputs.paidBy"
         await self._show("get", "procinst", "-o", f"custom-columns={columns}")
 
         self._display.heading(f"6. The history of {_APPROVED}: its card was declined, so it was invoiced")
         status = await self._until(_APPROVED, _is_completed)
         path = f"/api/v1/process-instances/{status['instanceId']}/events"
-        self._display.command(f'curl -H "Authorization: Bearer $HEADRACE_TOKEN" $HEADRACE_URL{path}')
+        self._display.command(
+            f'curl -H "Authorization: Bearer $HEADRACE_TOKEN" $HEADRACE_URL{path}', apart=True
+        )
         for event in await self._get(path):
             subject, detail = _describe(event["eventType"], event["payload"])
             line = f"{event['sequence']:>2}  {event['eventType']:<27}{subject:<16}{detail}"
             self._display.output(line, "yellow" if detail.startswith("INTERRUPTED") else None)
 
     async def _show(self, *arguments: str) -> None:
-        self._display.command(shlex.join(["kubectl", *arguments]))
+        self._display.command(shlex.join(["kubectl", *arguments]), apart=True)
         self._display.output(await self._kubectl(*arguments))
 
     async def _kubectl(self, *arguments: str) -> str:

@@ -19,7 +19,9 @@ class Display:
     def ready(self, name: str, address: str) -> None:
         self._console.print(Text.assemble(("  ready  ", "green"), f"{name:<12}", (address, "dim")))
 
-    def command(self, line: str) -> None:
+    def command(self, line: str, *, apart: bool = False) -> None:
+        if apart:
+            self._console.line()
         self._console.print(Text.assemble(("  $ ", "dim"), (line, "cyan")))
 
     def output(self, text: str, style: str | None = None) -> None:
