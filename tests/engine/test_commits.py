@@ -1,0 +1,95 @@
+"""What reaches MongoDB, and what happens when MongoDB misbehaves."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from headrace import Unavailable
+from headrace.store import transaction
+from tests.engine.kit import human, process
+
+
+@asynccontextmanager
+async def failing(rig, command, mode, **data):
+    admin = rig.store.database.client.admin
+    data = {"failCommands": [command], "appName": "headrace", **data}
+    await admin.command("configureFailPoint", "failCommand", mode=mode, data=data)
+    try:
+        yield
+    finally:
+        await admin.command("configureFailPoint", "failCommand", mode="off")
+
+
+async def commits(rig):
+    return (await rig.store.database.command("serverStatus"))["transactions"]["totalCommitted"]
+
+
+async def test_commits_that_are_ready_together_share_transactions(rig):
+    await rig.deploy(process(review=human("end")))
+    before = await commits(rig)
+
+    await asyncio.gather(*(rig.start("orders", business_key=f"o-{n}") for n in range(200)))
+
+    assert await commits(rig) - before <= 4
+    assert await rig.store.database["external_tasks"].count_documents({}) == 200
+
+
+async def test_a_state_change_and_its_events_land_together_or_not_at_all(rig):
+    order = await rig.run(process(review=human("end")))
+    history = await rig.history(order.id)
+    refuse = {"eventType": {"$ne": "PROCESS_INSTANCE_FINISHED"}}
+    await rig.store.database.command("collMod", "outbox_events", validator=refuse)
+
+    with pytest.raises(Unavailable):
+        await rig.complete(order.tasks[0].id)
+
+    assert (await rig.get(order.id), await rig.history(order.id)) == (order, history)
+    assert await rig.store.database["external_tasks"].count_documents({}) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "fault"),
+    [
+        ("commitTransaction", {"closeConnection": True}),
+        ("commitTransaction", {"writeConcernError": {"code": 64, "errmsg": "waiting for replication"}}),
+        ("commitTransaction", {"errorCode": 251}),
+        ("bulkWrite", {"closeConnection": True}),
+        ("bulkWrite", {"errorCode": 112}),
+    ],
+)
+@pytest.mark.parametrize("together", [1, 5])
+async def test_a_commit_that_stumbles_lands_exactly_once(rig, command, fault, together):
+    orders = [await rig.run(process(review=human("end"))) for _ in range(together)]
+
+    async with failing(rig, command, {"times": 2}, **fault):
+        await asyncio.gather(*(rig.complete(order.tasks[0].id) for order in orders))
+
+    for order in orders:
+        assert await rig.finished(order, "review") == ["SUCCESS"]
+
+
+async def test_a_commit_that_stays_unknown_is_not_reported_as_done(rig, monkeypatch):
+    monkeypatch.setattr(transaction, "UNKNOWN_RESULT_SECONDS", 0)
+    order = await rig.run(process(review=human("end")))
+
+    async with failing(rig, "commitTransaction", "alwaysOn", closeConnection=True):
+        with pytest.raises(Unavailable, match="may or may not"):
+            await rig.complete(order.tasks[0].id)
+
+    await rig.store.database.client.admin.command("killAllSessions", [])
+    assert (await rig.complete(order.tasks[0].id)).status == "COMPLETED"
+
+
+async def test_a_frozen_transaction_holds_up_only_its_own_instance(rig):
+    stuck, *others = [await rig.run(process(review=human("end"))) for _ in range(12)]
+    database = rig.store.database
+    async with database.client.start_session() as session:
+        await session.start_transaction()
+        await database["process_instances"].update_one({"_id": stuck.id}, {"$set": {"x": 1}}, session=session)
+
+        waiting = asyncio.ensure_future(rig.complete(stuck.tasks[0].id))
+        done = await asyncio.gather(*(rig.complete(order.tasks[0].id) for order in others))
+        assert ({order.status for order in done}, waiting.done()) == ({"COMPLETED"}, False)
+
+    assert (await waiting).status == "COMPLETED"
