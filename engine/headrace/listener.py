@@ -36,6 +36,7 @@ class Listener(uvicorn.Server):
             timeout_graceful_shutdown=DRAIN_SECONDS,
             ssl_certfile=cert,
             ssl_keyfile=key,
+            ssl_keyfile_password="none",  # Without one, OpenSSL would wait at a prompt for an encrypted key.
         )
         try:
             config.load()

@@ -54,7 +54,14 @@ def _ttl(value: object) -> Ttl:
     text = str(value)
     if text.lower() == "forever":
         return "forever"
-    ttl = value if isinstance(value, timedelta) else parse_duration(text)
+    try:
+        ttl = value if isinstance(value, timedelta) else parse_duration(text)
+    except ValueError as error:
+        # The parser's advice suits a timer: followed here, it could delete all but minutes of history.
+        cause = str(error).rpartition(" Write ")[0]
+        raise ValueError(
+            f'{cause} Write days or hours, as in "P30D" or "PT12H", or "forever" to keep everything.'
+        ) from None
     if ttl <= timedelta(0):
         raise ValueError(
             f'{quote(text)} would delete everything at once. Write a positive duration such as "P30D", '

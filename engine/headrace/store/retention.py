@@ -9,7 +9,7 @@ from typing import Any
 
 from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.asynchronous.database import AsyncDatabase
-from pymongo.errors import OperationFailure
+from pymongo.errors import ConnectionFailure, OperationFailure
 
 from headrace.errors import Conflict
 from headrace.settings import Ttl
@@ -63,8 +63,10 @@ async def apply_ttl(database: AsyncDatabase[Any], index: TtlIndex, ttl: Ttl) -> 
             except OperationFailure as error:
                 if error.code not in _OVERTAKEN:
                     raise
+            except ConnectionFailure:
+                pass  # A build may outlast a primary. The program logs the outage and stays unready.
             if pause < _LONGEST_PAUSE_SECONDS <= pause * 2:
-                log.info("Waiting for other work on the indexes of %s to finish.", index.collection)
+                log.info("Still waiting to apply retention to %s.", index.collection)
             await asyncio.sleep(random.uniform(0, pause))
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
