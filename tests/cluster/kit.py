@@ -105,6 +105,13 @@ class Tenant:
 
         return eventually(settled)
 
+    def statuses_since(self, body):
+        """Every status that an instance has had after this state of it, however briefly."""
+        name, version = body["metadata"]["name"], body["metadata"]["resourceVersion"]
+        query = f"watch=true&timeoutSeconds=1&resourceVersion={version}&fieldSelector=metadata.name={name}"
+        path = f"/apis/headrace.io/v1alpha1/namespaces/{self.namespace}/processinstances?{query}"
+        return [json.loads(it)["object"]["status"] for it in self.kubectl("get", "--raw", path).splitlines()]
+
     def deployed(self, name="expense", reason="Deployed", **fields):
         return self.until(name, "procdef", reason, **fields)
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 import pytest
 import yaml
 
+from headrace.errors import InvalidInput
+from headrace_operator.kube.api import find_cluster
 from tests.cluster.kit import APPROVED, Tenant, definition, holding, instance, running
 from tests.support import Program, eventually, private_cluster
 
@@ -81,6 +83,18 @@ def test_a_program_that_cannot_work_exits_and_names_the_cause(mongodb_uri, setti
         assert operator.process.wait(60) != 0
         assert cause in operator.log
         assert "Traceback" not in operator.log
+
+
+@pytest.mark.parametrize("text", ["", "hunter2", "- hunter2", "users: [{token: hunter2}]", "{hunter2: ["])
+async def test_a_broken_kubeconfig_is_refused_without_being_quoted(text, tmp_path, monkeypatch):
+    path = tmp_path / "kubeconfig"
+    path.write_text(text)
+    monkeypatch.setenv("KUBECONFIG", str(path))
+
+    with pytest.raises(InvalidInput, match=r"(?i)kubeconfig") as refusal:
+        await find_cluster()
+
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_listed_namespaces_need_rights_only_there_and_others_are_left_alone(unserved, tmp_path):

@@ -1,6 +1,8 @@
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 
 from headrace import Engine
 from headrace.errors import Conflict
@@ -50,6 +52,7 @@ def test_an_invalid_definition_lists_every_problem_and_holds_up_only_its_own_ins
     assert holding(status) == {"Stalled": "Invalid"}
     assert "spec.flowNodes.review.outgoing[0].targetNodeId" in message(status)
     assert "spec.flowNodes.audit.outgoing[0].targetNodeId" in message(status)
+    assert "nowhere" in tenant.kubectl("get", "procdef", "expense", "-o", "wide")
     eventually(lambda: ("Warning", "Invalid") in tenant.events("expense"))
     tenant.until("bystander", phase="Running")
     assert holding(tenant.until(phase="Pending")) == {"Reconciling": "DefinitionInvalid"}
@@ -107,17 +110,21 @@ async def test_a_tenantless_definition_is_a_fallback_except_for_a_key_that_a_res
 
 
 def test_every_valid_conformance_process_is_accepted_by_kubectl_and_becomes_ready(tenant, conformance):
-    # Only `headrace test` can know that a provider does not exist, so that file is valid here.
-    files = sorted((conformance / "processes").iterdir())
-    manifests = [
-        manifest("ProcessDefinition", file.stem, json.loads(file.read_text(encoding="utf-8")))
-        for file in files
-    ]
-    marks = ("invalid", "blank-called-element", "element-variable-without-collection")
+    scenarios = yaml.safe_load_all((conformance / "scenarios" / "invalid-definitions.yaml").read_bytes())
+    refused = {
+        Path(file).name
+        for it in scenarios
+        if it.get("invalid")
+        for file in it["definitions"]
+        if isinstance(file, str)
+    }
     valid = [
-        it
-        for it, file in zip(manifests, files, strict=True)
-        if "unresolved-provider" in file.stem or not any(mark in file.stem for mark in marks)
+        manifest("ProcessDefinition", file.stem, json.loads(file.read_bytes()))
+        for file in sorted((conformance / "processes").iterdir())
+        # Only `headrace test` can know that a provider does not exist, so those files are valid here.
+        if file.name not in refused
+        or "unresolved-provider" in file.name
+        or file.stem == "exclusive-gateway-decision"
     ]
     assert len(valid) > 40
 

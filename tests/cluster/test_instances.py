@@ -45,9 +45,10 @@ def test_an_open_task_shows_in_kubectl_and_a_completion_finishes_the_run(tenant)
 
 def test_with_ready_when_succeeded_a_rejected_review_never_becomes_ready(tenant):
     gated = [instance(name, readyWhen="Succeeded") for name in ("claim", "approved", "cancelled")]
-    tenant.apply(definition(nodes=REJECTABLE), *gated, instance("ungated"))
-    running = tenant.until(phase="Running")
-    assert holding(running) == {"Reconciling": "Running"}
+    tenant.apply(*gated, instance("ungated"))
+    unstarted = tenant.get()
+    tenant.apply(definition(nodes=REJECTABLE))
+    assert holding(tenant.until(phase="Running")) == {"Reconciling": "Running"}
 
     for name in ("claim", "ungated"):
         tenant.patch(name, completions={"review": {"errorCode": "REJECTED"}})
@@ -56,7 +57,8 @@ def test_with_ready_when_succeeded_a_rejected_review_never_becomes_ready(tenant)
 
     rejected = tenant.until(phase="Completed", endNode="rejected")
     assert holding(rejected) == {"Stalled": "Failed", "Completed": "Failed"}
-    assert rejected["conditions"][0]["lastTransitionTime"] == running["conditions"][0]["lastTransitionTime"]
+    ever = {kind for status in tenant.statuses_since(unstarted) for kind in holding(status)}
+    assert ever == {"Reconciling", "Stalled", "Completed"}
     assert set(holding(tenant.until("ungated", phase="Completed"))) == {"Ready", "Completed"}
     assert set(holding(tenant.until("approved", phase="Completed"))) == {"Ready", "Completed", "Succeeded"}
     assert holding(tenant.until("cancelled", phase="Cancelled")) == {"Stalled": "Cancelled"}

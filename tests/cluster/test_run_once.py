@@ -67,7 +67,7 @@ def test_null_valued_keys_are_not_other_input(tenant):
 def test_a_run_that_is_missing_from_the_database_is_not_started_again(tenant):
     lost = tenant.start()
     tenant.database.process_instances.delete_one({"_id": lost})
-    assert tenant.database.runs.delete_one({"instanceId": lost}).deleted_count
+    assert tenant.database.runs.delete_one({"processInstanceId": lost}).deleted_count
 
     assert holding(tenant.until(reason="InstanceLost", instanceId=lost)) == {"Stalled": "InstanceLost"}
     tenant.approve()

@@ -94,7 +94,9 @@ class Definitions:
             return Condition("Stalled", "KeyConflict", str(conflict)), []
         except InvalidInput as error:
             await self._claim(resource, owner)
-            return Condition("Stalled", "Invalid", shortened(str(error), PROBLEMS_CHARACTERS)), []
+            # `kubectl get` shows only the first line of a message.
+            problems = " ".join(line.strip() for line in str(error).splitlines())
+            return Condition("Stalled", "Invalid", shortened(problems, PROBLEMS_CHARACTERS)), []
         return Condition("Ready", "Deployed", f"Deployed as version {version}."), [
             *map(str, definition.warnings)
         ]

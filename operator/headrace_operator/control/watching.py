@@ -93,7 +93,7 @@ def _forward(registry: kopf.OperatorRegistry, cache: Cache, loop: asyncio.Abstra
 
 async def _login(observer: aiohttp.ClientMiddlewareType, /, **_: Any) -> kopf.AiohttpSession:
     cluster = await kube.find_cluster()
-    scheme, _, token = (await cluster.get_api_key_with_prefix("BearerToken") or "").partition(" ")
+    scheme, _space, token = (await cluster.get_api_key_with_prefix("BearerToken") or "").partition(" ")
     credentials = kopf.ConnectionInfo(
         server=cluster.host,
         ca_path=cluster.ssl_ca_cert,

@@ -45,11 +45,17 @@ async def find_cluster() -> Configuration:
     found = Configuration()
     try:
         if os.environ.get("KUBECONFIG") or Path("~/.kube/config").expanduser().exists():
-            await config.load_kube_config(client_configuration=found, persist_config=False)
+            await config.load_kube_config(  # type: ignore[no-untyped-call]
+                os.environ.get("KUBECONFIG") or None, client_configuration=found, persist_config=False
+            )
         else:
-            config.load_incluster_config(client_configuration=found)
+            config.load_incluster_config(client_configuration=found)  # type: ignore[no-untyped-call]
     except yaml.YAMLError:  # Its message would quote the file, which holds credentials.
         raise InvalidInput("The kubeconfig is not valid YAML.") from None
+    except (TypeError, AttributeError, KeyError):  # The loader takes the file's shape on trust.
+        raise InvalidInput(
+            "The kubeconfig is empty or incomplete. Set KUBECONFIG to a file that kubectl can use."
+        ) from None
     except (config.ConfigException, OSError) as error:
         raise InvalidInput(
             f"No Kubernetes cluster was found. Set KUBECONFIG, or run this in a Pod. {error}"
