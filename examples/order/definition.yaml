@@ -35,7 +35,7 @@ spec:
       providerVariable: risk
       outgoing:
         - {targetNodeId: charge-card, expectedAnswer: LOW}
-        - {targetNodeId: review, isDefault: true}
+        - {targetNodeId: review, isDefault: true, handlesNull: true}
 
     # A person has two days to decide, through spec.completions or the API.
     review:

@@ -5,7 +5,7 @@ import json
 import os
 import shlex
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -66,12 +66,12 @@ def running_stack(
         urls = {name: f"http://{LOOPBACK}:{ports[name]}" for name in _PROGRAMS}
         if environment.get("HEADRACE_TLS_CERT"):
             urls["serve"] = f"https://{LOOPBACK}:{ports['serve']}"
-        programs = {}
+        programs: dict[str, Child] = {}
+        started.callback(_stop_together, programs.values(), mongod.child)
         for name in _PROGRAMS:
             programs[name] = spawn(
                 name, ports[name], inherited | settings, directory / "logs" / f"{name}.log"
             )
-            started.callback(programs[name].stop)
         stack = Stack(
             cluster, urls["serve"], [mongod.child, cluster.etcd, cluster.api_server, *programs.values()]
         )
@@ -81,6 +81,16 @@ def running_stack(
 
         _write_env(directory, {**settings, "HEADRACE_URL": stack.url, "HEADRACE_TOKEN": cluster.token})
         yield stack
+
+
+def _stop_together(programs: Collection[Child], database: Child) -> None:
+    for program in programs:
+        program.process.terminate()
+    for program in programs:
+        if database.process.poll() is None:
+            program.stop()
+        else:  # It could only wait for the database to come back.
+            program.kill()
 
 
 def _is_ready(stack: Stack, url: str) -> bool:
