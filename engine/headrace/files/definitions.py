@@ -24,19 +24,20 @@ def read_definitions(path: str | PathLike[str]) -> list[Definition]:
     documents = read_documents(path)
     if not documents:
         raise InvalidInput(f"{path}: the file is empty.")
-    definitions = []
-    for document in (item for whole in documents for item in _items(whole)):
-        try:
-            definition = definition_in(document)
-        except InvalidDefinition as error:
-            located = [
-                Problem(problem.location, f"{problem.message} ({document.where(problem.location)})")
-                for problem in error.problems
-            ]
-            raise type(error)(_name(document.value), located) from None
-        if definition is not None:
-            definitions.append(definition)
-    return definitions
+    found = (located_definition(item) for whole in documents for item in _items(whole))
+    return [definition for definition in found if definition is not None]
+
+
+def located_definition(document: Document) -> Definition | None:
+    """Like `definition_in`, with the file and line after each problem."""
+    try:
+        return definition_in(document)
+    except InvalidDefinition as error:
+        located = [
+            Problem(problem.location, f"{problem.message} ({document.where(problem.location)})")
+            for problem in error.problems
+        ]
+        raise type(error)(_name(document.value), located) from None
 
 
 def definition_in(document: Document) -> Definition | None:

@@ -31,6 +31,14 @@ class Document:
         """`file:line`, as editors and CI annotations expect it."""
         return f"{self.path}:{self.line(location)}"
 
+    def part(self, location: Location) -> "Document":
+        """What stands at this place, as a document of its own."""
+        value, depth = self.value, len(location)
+        for step in location:
+            value = value[step]
+        lines = {at[depth:]: line for at, line in self.lines.items() if at[:depth] == location}
+        return Document(self.path, value, {(): self.line(location)} | lines)
+
 
 def is_manifest(value: object) -> bool:
     return isinstance(value, dict) and "kind" in value and ("apiVersion" in value or "metadata" in value)

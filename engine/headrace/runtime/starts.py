@@ -52,13 +52,15 @@ class StartRequest:
         ):
             if text is not None:
                 checked_name(text, subject)
+        if not checked_name(self.business_key, "The business key").strip():
+            raise InvalidInput("The business key must not be blank.")
         return Instance(
             id=new_id(now),
             tenant=self.tenant,
             definition_id=process.id,
             definition_key=process.key,
             definition_version=process.version,
-            business_key=checked_name(self.business_key, "The business key"),
+            business_key=self.business_key,
             started_at=now,
             updated_at=now,
             business_value=None if self.business_value is None else _decimal(self.business_value),

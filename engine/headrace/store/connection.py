@@ -38,9 +38,11 @@ _DEFAULTS: dict[str, Any] = {
 
 
 @asynccontextmanager
-async def connected(uri: str) -> AsyncIterator[AsyncDatabase[Any]]:
-    """The database that the URI names. InvalidInput needs another URI; Unavailable may pass."""
+async def connected(uri: str, name: str | None = None) -> AsyncIterator[AsyncDatabase[Any]]:
+    """The database of that name, or else the URI's. InvalidInput needs another URI; Unavailable may pass."""
     database = _open(uri.strip())
+    if name is not None:
+        database = database.client[name]
     try:
         await _check(database)
         yield database

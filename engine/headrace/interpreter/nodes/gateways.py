@@ -15,14 +15,14 @@ def enter_exclusive(draft: Draft, token: Token, node: Node) -> None:
     else:
         value = provided_value(draft, token, node)
         answer = None if value is None else as_text(value)
-    chosen = _flow_for(node, answer)
+    chosen = flow_for(node, answer)
     draft.choices[visit] = answer
     events.node_finished(draft, token)
     events.gateway_answered(draft, node, answer, chosen)
     flow.leave(draft, token, chosen)
 
 
-def _flow_for(node: Node, answer: str | None) -> Flow:
+def flow_for(node: Node, answer: str | None) -> Flow:
     if answer is None:
         candidates = [way for way in node.flows if way.handles_null]
         problem = "is missing or null, and no flow has handlesNull"

@@ -1,0 +1,1 @@
+"""The runner behind `headrace test`."""

@@ -1,0 +1,31 @@
+"""A throwaway database, for scenarios on the real store."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from headrace.store.connection import connected
+from headrace.store.failures import translated
+from headrace.store.mongo import MongoStore
+from headrace.store.schema import INDEXES
+
+
+@asynccontextmanager
+async def scratch_stores(uri: str) -> AsyncIterator[Callable[[], Awaitable[MongoStore]]]:
+    """Gives a function that returns an empty store. The URI's own database is never touched."""
+    async with connected(uri, f"headrace_test_{secrets.token_hex(8)}") as database:
+
+        async def emptied() -> MongoStore:
+            with translated():
+                await asyncio.gather(*(database[name].delete_many({}) for name in INDEXES))
+            return MongoStore(database)
+
+        try:
+            await MongoStore(database).prepare()
+            yield emptied
+        finally:
+            with translated():
+                # readWrite may drop collections, but not a database.
+                for name in await database.list_collection_names():
+                    await database.drop_collection(name)

@@ -1,0 +1,122 @@
+"""`headrace test`"""
+
+import json
+import sys
+from contextlib import AsyncExitStack
+from os.path import normpath, sameopenfile
+from pathlib import Path
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from headrace.errors import InvalidInput
+from headrace_operator.cli.output import Format, Output
+
+if TYPE_CHECKING:
+    from headrace.scenarios.coverage import Reach
+    from headrace.scenarios.runner import Result
+
+commands = typer.Typer()
+
+
+@commands.command(rich_help_panel="Before you merge")
+def test(
+    files: Annotated[list[Path], typer.Argument(help="Scenario files, or folders of them.")],
+    mongodb: Annotated[
+        str | None, typer.Option(metavar="URI", help="Run on this MongoDB, in a throwaway database.")
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option("--junit", "--junit-xml", dir_okay=False, help="Write JUnit XML here.")
+    ] = None,
+    output: Output = Format.TEXT,
+) -> None:
+    """Run scenarios against your definitions, on a virtual clock."""
+    import asyncio
+
+    from headrace.scenarios.junit import write_junit
+
+    results, reaches = asyncio.run(_run(_scenario_files(files), mongodb, output is Format.TEXT))
+    failed = sum(result.failure is not None for result in results)
+    gaps = [reach for reach in reaches if reach.missed_nodes or reach.missed_flows]
+    if output is Format.JSON:
+        _print_json(results, gaps, failed)
+    else:
+        _print_gaps(gaps)
+        print(f"\n{len(results) - failed} passed, {failed} failed", flush=True)
+    if junit is not None:
+        write_junit(junit, results)
+    if failed:
+        if not sameopenfile(1, 2):  # In one stream the summary has to stay the last line.
+            print(f"{failed} of {len(results)} scenarios failed.", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _scenario_files(paths: list[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        found = sorted([*path.rglob("*.yaml"), *path.rglob("*.yml")]) if path.is_dir() else [path]
+        if not found:
+            raise InvalidInput(f"{path}: the folder holds no YAML file.")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+async def _run(files: list[Path], uri: str | None, aloud: bool) -> tuple[list["Result"], list["Reach"]]:
+    from headrace.scenarios.runner import Runner
+
+    async with AsyncExitStack() as stack:
+        runner = Runner()
+        if uri is not None:
+            from headrace.store.scratch import scratch_stores
+
+            runner = Runner(await stack.enter_async_context(scratch_stores(uri)))
+        results: list[Result] = []
+        async for result in runner.run(files):
+            if aloud:
+                _print_result(result, new_file=not results or results[-1].file != result.file)
+            results.append(result)
+    return results, list(runner.reaches.values())
+
+
+def _print_result(result: "Result", *, new_file: bool) -> None:
+    if new_file:
+        typer.secho(result.file, bold=True)
+    verdict = typer.style("FAIL", fg="red", bold=True) if result.failure else typer.style("ok  ", fg="green")
+    typer.echo(f"  {verdict}  {result.name}")
+    for text in filter(None, [result.failure, *(f"warning: {it}" for it in result.warnings)]):
+        typer.echo(indent(text, " " * 8))
+
+
+def _print_gaps(gaps: list["Reach"]) -> None:
+    if gaps:
+        typer.secho("\nNot reached by any scenario", bold=True)
+    for reach in gaps:
+        print(f"  {reach.process.key} ({normpath(reach.source)})")
+        for label, missed in ("nodes", reach.missed_nodes), ("flows", reach.missed_flows):
+            if missed:
+                print(f"    {label}: {', '.join(missed)}")
+
+
+def _print_json(results: list["Result"], gaps: list["Reach"], failed: int) -> None:
+    scenarios = [
+        {
+            "file": str(it.file),
+            "line": it.line,
+            "name": it.name,
+            "failure": it.failure,
+            "warnings": it.warnings,
+        }
+        for it in results
+    ]
+    unreached = [
+        {"key": it.process.key, "source": it.source, "nodes": it.missed_nodes, "flows": it.missed_flows}
+        for it in gaps
+    ]
+    report = {
+        "passed": len(results) - failed,
+        "failed": failed,
+        "scenarios": scenarios,
+        "unreached": unreached,
+    }
+    print(json.dumps(report, indent=2))
