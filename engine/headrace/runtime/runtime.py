@@ -240,8 +240,8 @@ class Runtime(Generic[S]):
     async def _take_jobs(self, seconds: float) -> int:
         ids = await self._take(self._handlers.names, await self._segments.room(), seconds)
         # Any command on an instance leases its due jobs to this process, so an empty one will do.
-        looks = [self.lanes.apply(instance_id, lambda _: None) for instance_id in set(map(instance_of, ids))]
-        await asyncio.gather(*looks)
+        owners = dict.fromkeys(map(instance_of, ids))
+        await asyncio.gather(*(self.lanes.apply(instance_id, lambda _: None) for instance_id in owners))
         return len(ids)
 
     async def _take(self, names: Collection[str | None], room: int, seconds: float) -> list[str]:
