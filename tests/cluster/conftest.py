@@ -14,6 +14,8 @@ def shared_programs(cluster, mongod):
     with running(cluster, uri) as programs:
         yield uri, programs
     with MongoClient(mongod.uri) as client:
+        # The programs were killed, and a transaction left open would hold the drop up for a minute.
+        client.admin.command("killAllSessions", [])
         client.drop_database(database)
 
 
