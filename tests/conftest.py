@@ -22,6 +22,7 @@ def mongodb_uri(mongod):
     database = f"test_{secrets.token_hex(6)}"
     yield f"{mongod.uri}/{database}"
     with MongoClient(mongod.uri) as client:
+        client.admin.command("killAllSessions", [])  # A killed program's transaction would block the drop.
         client.drop_database(database)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from decimal import Decimal
 from os import PathLike
 from typing import Any
@@ -151,12 +152,19 @@ class Engine:
         *,
         variables: Mapping[str, Any] | None = None,
         tenant: str | None = None,
+        ttl: timedelta | None = None,
+        message_id: str | None = None,
         actor: str | None = None,
-    ) -> ProcessInstance:
-        """Delivers a message to one instance of the tenant that waits for the key, and returns that."""
-        return await self._show(
-            await self._runtime.correlate(key, tenant, encode_variables(variables), actor=actor)
+    ) -> ProcessInstance | None:
+        """Delivers a message to one instance of the tenant that waits for the key, and returns that.
+
+        With a `ttl`, a message that nothing waits for is kept that long, and None is returned.
+        A `message_id` is delivered once, however often it is sent.
+        """
+        receiver = await self._runtime.messages.send(
+            key, tenant, encode_variables(variables), actor=actor, ttl=ttl, message_id=message_id
         )
+        return await self._show(receiver) if receiver else None
 
     async def set_variables(
         self, instance_id: str, variables: Mapping[str, Any], *, actor: str | None = None

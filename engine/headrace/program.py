@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 import uvloop
 
@@ -13,7 +13,6 @@ from headrace.health import Health
 from headrace.listener import Listener
 from headrace.runtime.runtime import Runtime
 from headrace.settings import Settings
-from headrace.store.abandoned import abort_abandoned_transactions
 from headrace.store.connection import connected, ping
 from headrace.store.mongo import MongoStore
 
@@ -125,9 +124,6 @@ class _Program:
                 self._lost(error)
             else:
                 self._found(store)
-                with suppress(Unavailable):  # MongoDB then ends them itself, only later.
-                    if aborted := await abort_abandoned_transactions(store.database):
-                        log.warning("Aborted %d transactions that a replica had left open.", aborted)
 
     def _lost(self, error: Unavailable) -> None:
         self.health.connected = False

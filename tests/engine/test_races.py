@@ -185,3 +185,15 @@ async def test_each_throw_consumes_exactly_one_catcher(rig, rival, throwers):
 
     assert [(await rig.get(it.id)).status for it in sent] == ["COMPLETED"] * throwers
     assert [(await rig.get(it.id)).status for it in catchers].count("COMPLETED") == throwers
+
+
+async def test_a_job_leased_for_a_worker_that_has_left_is_offered_again_at_once(rig):
+    await rig.run(process(ship=task("ship", "end")))
+    asked = {"limit": 1, "lease_seconds": 30, "wait_seconds": 0}
+    leaving = asyncio.ensure_future(rig.runtime.jobs.fetch(["ship"], None, **asked))
+    rig.runtime.lanes.observers.append(lambda *_: leaving.cancel())
+    await asyncio.wait([leaving])
+    await rig.runtime.run_until_idle()
+
+    assert leaving.cancelled()
+    assert len(await rig.runtime.jobs.fetch(["ship"], None, **asked)) == 1

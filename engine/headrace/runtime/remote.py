@@ -10,6 +10,7 @@ from headrace.ids import instance_of
 from headrace.interpreter import jobs
 from headrace.interpreter.jobs import Answer, Work
 from headrace.interpreter.state import Lease
+from headrace.runtime.background import Background
 from headrace.runtime.board import Board, Scope
 from headrace.runtime.clock import Clock
 from headrace.runtime.lanes import Lanes
@@ -17,7 +18,8 @@ from headrace.runtime.segments import new_lease
 
 
 class RemoteJobs:
-    def __init__(self, lanes: Lanes, board: Board, clock: Clock) -> None:
+    def __init__(self, lanes: Lanes, board: Board, clock: Clock, background: Background) -> None:
+        self._background = background
         self._lanes = lanes
         self._board = board
         self._clock = clock
@@ -34,20 +36,30 @@ class RemoteJobs:
         """Leases up to `limit` due jobs. If there is none, waits for the first."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + wait_seconds
+        if not (ids := await self._board.take(names, tenant, limit, wait_seconds)) and not wait_seconds:
+            await self._board.refresh()  # Another replica's job may not have been announced yet.
+            ids = await self._board.take(names, tenant, limit, 0)
+        leasing: list[asyncio.Task[Work | None]] = []
         leased: list[Work] = []
-        refreshed = False
-        while len(leased) < limit:
-            patience = deadline - loop.time() if refreshed and not leased else 0
-            if ids := await self._board.take(names, tenant, limit - len(leased), patience):
-                taken = await asyncio.gather(*(self._lease(job_id, names, lease_seconds) for job_id in ids))
-                leased += filter(None, taken)
-            elif leased or refreshed:
-                break
-            else:
-                refreshed = True
-                if not wait_seconds:  # Another replica's job may not have been announced yet.
-                    await self._board.refresh()
+        try:
+            while ids:
+                batch = [asyncio.create_task(self._lease(job_id, names, lease_seconds)) for job_id in ids]
+                leasing += batch
+                leased += filter(None, await asyncio.shield(asyncio.gather(*batch)))
+                if len(leased) >= limit:
+                    break
+                patience = 0 if leased else deadline - loop.time()
+                ids = await self._board.take(names, tenant, limit - len(leased), patience)
+        except BaseException:
+            for task in leasing:
+                self._background.spawn(self._give_back(task))
+            raise
         return leased
+
+    async def _give_back(self, leasing: asyncio.Task[Work | None]) -> None:
+        """Its worker will never hear of it, and the job would lie idle until its lease ran out."""
+        if work := await leasing:
+            await self.release(work.id, work.token)
 
     async def _lease(self, job_id: str, names: Collection[str], seconds: float) -> Work | None:
         lease = new_lease(self._until(seconds))

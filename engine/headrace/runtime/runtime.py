@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Generic, NoReturn
 
@@ -15,7 +14,7 @@ from headrace.ids import instance_of
 from headrace.interpreter import declared, failures, lifecycle
 from headrace.interpreter.draft import Command, Draft, Recording
 from headrace.interpreter.interpret import interpret, wake
-from headrace.interpreter.nodes import external_task, messages
+from headrace.interpreter.nodes import external_task
 from headrace.interpreter.state import Declaration, Instance, Raised, Variables
 from headrace.listeners import Channel, Listener, light_events
 from headrace.runtime.attendant import Attendant
@@ -25,6 +24,7 @@ from headrace.runtime.clock import Clock
 from headrace.runtime.deployments import Deployments
 from headrace.runtime.endings import Endings
 from headrace.runtime.lanes import Entry, Lanes, Outrun
+from headrace.runtime.mailroom import Mailroom
 from headrace.runtime.remote import RemoteJobs
 from headrace.runtime.segments import Segments
 from headrace.runtime.starts import AlreadyStarted, StartRequest
@@ -65,13 +65,15 @@ class Runtime(Generic[S]):
         self._board = Board(store, clock)
         recording = Recording(events=outbox, visits=bool(self._channels))
         self.lanes = Lanes(store, self.deployments, clock, recording, self._background)
-        self.jobs = RemoteJobs(self.lanes, self._board, clock)
+        self.jobs = RemoteJobs(self.lanes, self._board, clock, self._background)
         self._handlers = handlers or Handlers()
         self._segments = Segments(self.lanes, self._handlers, clock, self._background, concurrency)
         self._attendant = Attendant(store, self.deployments, self.lanes, clock, self._background)
         self._endings = Endings(store, self.lanes)
+        self.messages = Mailroom(store, self.lanes, clock, self._set_off)
         self.lanes.granters.append(self._segments.grant)
         self.lanes.observers += [self._announce, self._attendant.observe, self._endings.observe]
+        self.lanes.observers.append(self.messages.observe)
 
     async def start(self, request: StartRequest, process: Process | None = None) -> Instance:
         """Raises AlreadyStarted if the request's key has been used."""
@@ -127,23 +129,6 @@ class Runtime(Generic[S]):
             external_task.complete, task_id=task_id, variables=variables, raised=raised, actor=actor
         )
         return await self._set_off(instance_of(task_id), self.lanes.entry(command, transient))
-
-    async def correlate(
-        self,
-        key: str,
-        tenant: str | None,
-        variables: Variables,
-        *,
-        actor: str | None = None,
-        transient: Variables | None = None,
-    ) -> Instance:
-        checked_name(key, "The correlation key")
-        command = partial(messages.deliver, key=key, variables=variables, actor=actor)
-        while catchers := await self.store.listeners(tenant, key):
-            for catcher in catchers:
-                with suppress(NotFound):
-                    return await self._set_off(catcher, self.lanes.entry(command, transient))
-        raise NotFound(f'Nothing waits for the key "{key}".')
 
     async def claim(self, task_id: str, assignee: str, *, actor: str | None = None) -> Instance:
         checked_name(assignee, "The assignee")
@@ -220,6 +205,8 @@ class Runtime(Generic[S]):
             group.create_task(forever("Running jobs", partial(self._take_jobs, 60)))
             group.create_task(forever("Renewing leases", self._segments.tend, pause=0.5))
             group.create_task(forever("Waiting for instances", self._endings.look, pause=0.25))
+            group.create_task(forever("Matching messages", self.messages.match_or_wait, pause=0.02))
+            group.create_task(forever("Ending abandoned commits", self.store.abort_abandoned, pause=1))
             await self._board.run()
 
     async def run_until_idle(self) -> None:
@@ -228,7 +215,8 @@ class Runtime(Generic[S]):
         while True:
             await self._background.idle()
             await self._board.refresh()
-            if not (await self._take_alarms(0) + await self._take_jobs(0) or self._background.busy):
+            done = await self.messages.match() + await self._take_alarms(0) + await self._take_jobs(0)
+            if not (done or self._background.busy):
                 return
 
     async def _take_alarms(self, seconds: float) -> int:

@@ -13,7 +13,7 @@ from headrace.ids import digest, new_id
 from headrace.interpreter.draft import Event
 from headrace.interpreter.state import Instance, Status, Variables
 from headrace.interpreter.views import active_nodes
-from headrace.store.records import Document, Owner, ProcessKey, Run, Version
+from headrace.store.records import Address, Document, Message, Owner, ProcessKey, Run, Version
 
 _encode_state = msgspec.json.Encoder().encode
 _decode_state = msgspec.json.Decoder(Instance).decode
@@ -137,6 +137,31 @@ def read_run(document: Document) -> Run:
         ended_at=document["endedAt"],
         end_node=document["endNode"],
         outcome=document["outcome"],
+    )
+
+
+def message_document(message: Message, now: datetime) -> Document:
+    return {
+        "_id": message.id,
+        "tenantId": message.address.tenant,
+        "correlationKey": message.address.key,
+        "variables": _listed(message.variables),
+        "actorId": message.actor,
+        "identified": message.identified,
+        "createdAt": now,
+        "expiresAt": message.expires_at,
+        "unmatched": True,
+    }
+
+
+def read_message(document: Document) -> Message:
+    return Message(
+        id=document["_id"],
+        address=Address(document["tenantId"], document["correlationKey"]),
+        variables={variable["name"]: variable["json"] for variable in document["variables"]},
+        actor=document["actorId"],
+        expires_at=document["expiresAt"],
+        identified=document["identified"],
     )
 
 

@@ -13,12 +13,16 @@ from headrace.store.records import (
     ITEMS,
     JOBS,
     KEYS,
+    MESSAGES,
+    RECEIPTS,
     RUNS,
     TASKS,
     VERSIONS,
+    Address,
     Change,
     Claim,
     Document,
+    Message,
     ProcessKey,
     Queue,
     Run,
@@ -29,6 +33,7 @@ from headrace.store.records import (
 class MemoryStore:
     def __init__(self) -> None:
         self.collections: defaultdict[str, dict[str, Document]] = defaultdict(dict)
+        self.mailbox = _Mailbox(self.collections)
         self._events: defaultdict[str, list[Document]] = defaultdict(list)
 
     async def commit(self, changes: Sequence[Change], claims: Sequence[Claim]) -> Collection[str]:
@@ -49,6 +54,9 @@ class MemoryStore:
             for row in change.rows:
                 self._write(row.collection, row.id, row.document)
         return ()
+
+    async def abort_abandoned(self) -> None:
+        """A commit here is never half done."""
 
     def _write(self, collection: str, row_id: str, document: Document | None) -> None:
         if document is None:
@@ -126,3 +134,36 @@ class MemoryStore:
     def _rows(self, collection: str, ids: Collection[str]) -> list[Document]:
         rows = self.collections[collection]
         return [rows[row_id] for row_id in ids if row_id in rows]
+
+
+class _Mailbox:
+    def __init__(self, collections: dict[str, dict[str, Document]]) -> None:
+        self._collections = collections
+        self._messages = collections[MESSAGES]
+
+    async def keep(self, message: Message, now: datetime) -> None:
+        if message.id not in self._messages or self._messages[message.id]["expiresAt"] <= now:
+            self._messages[message.id] = codec.message_document(message, now)
+
+    async def drop(self, message_id: str) -> None:
+        self._messages.pop(message_id, None)
+
+    async def receiver(self, message_id: str) -> str | None:
+        return self._collections[RECEIPTS].get(message_id, {}).get("processInstanceId")
+
+    async def unmatched(self, collection: str) -> dict[str, Address]:
+        rows = (row for row in self._collections[collection].values() if "unmatched" in row)
+        return {row["_id"]: Address(row["tenantId"], row["correlationKey"]) for row in rows}
+
+    async def mark_matched(self, collection: str, ids: Collection[str]) -> None:
+        for row_id in ids:
+            self._collections[collection].get(row_id, {}).pop("unmatched", None)
+
+    async def with_mail(self, addresses: Collection[Address]) -> set[Address]:
+        return {codec.read_message(row).address for row in self._messages.values()}.intersection(addresses)
+
+    async def oldest(self, address: Address, now: datetime, but: Collection[str]) -> Message | None:
+        kept = map(codec.read_message, self._messages.values())
+        return next(
+            (it for it in kept if it.address == address and it.expires_at > now and it.id not in but), None
+        )

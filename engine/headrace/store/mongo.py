@@ -12,8 +12,10 @@ from pymongo.errors import DuplicateKeyError
 from headrace.errors import Unavailable
 from headrace.interpreter.state import Instance, Status
 from headrace.store import codec, schema
+from headrace.store.abandoned import abort_abandoned_transactions
 from headrace.store.failures import translated
 from headrace.store.grouping import GroupedCommits
+from headrace.store.mailbox import MongoMailbox
 from headrace.store.records import (
     INSTANCES,
     ITEMS,
@@ -41,6 +43,7 @@ class MongoStore:
     def __init__(self, database: AsyncDatabase[Document]) -> None:
         self.database = database.with_options(database.codec_options.with_options(type_registry=DECIMALS))
         self._collections = {name: self.database[name] for name in schema.INDEXES}
+        self.mailbox = MongoMailbox(self.database)
         self._commits = GroupedCommits(self.database)
 
     async def prepare(self) -> None:
@@ -49,6 +52,9 @@ class MongoStore:
 
     async def commit(self, changes: Sequence[Change], claims: Sequence[Claim]) -> Collection[str]:
         return await self._commits.commit(Member.of(self.database.name, changes, claims))
+
+    async def abort_abandoned(self) -> None:
+        await abort_abandoned_transactions(self.database)
 
     async def instance(self, instance_id: str) -> Instance | None:
         document = await self._one(INSTANCES, instance_id)

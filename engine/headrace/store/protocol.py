@@ -5,12 +5,37 @@ from datetime import datetime
 from typing import NoReturn, Protocol
 
 from headrace.interpreter.state import Instance
-from headrace.store.records import Change, Claim, Document, ProcessKey, Queue, Run, Version
+from headrace.store.records import Address, Change, Claim, Document, Message, ProcessKey, Queue, Run, Version
+
+
+class Mailbox(Protocol):
+    async def keep(self, message: Message, now: datetime) -> None:
+        """Changes nothing while a message of that id is kept."""
+
+    async def drop(self, message_id: str) -> None: ...
+
+    async def receiver(self, message_id: str) -> str | None:
+        """The instance that a message with an id of its sender's was delivered to."""
+
+    async def unmatched(self, collection: str) -> dict[str, Address]:
+        """Some of the messages, or of the catchers, for whose counterpart nobody has looked yet."""
+
+    async def mark_matched(self, collection: str, ids: Collection[str]) -> None: ...
+
+    async def with_mail(self, addresses: Collection[Address]) -> set[Address]: ...
+
+    async def oldest(self, address: Address, now: datetime, but: Collection[str]) -> Message | None: ...
 
 
 class Store(Protocol):
+    @property
+    def mailbox(self) -> Mailbox: ...
+
     async def commit(self, changes: Sequence[Change], claims: Sequence[Claim]) -> Collection[str]:
         """Writes all of it or none. Returns the ids of the instances and claims that lost a race."""
+
+    async def abort_abandoned(self) -> None:
+        """Ends the commits that a dead or frozen process has left half done."""
 
     async def instance(self, instance_id: str) -> Instance | None: ...
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from headrace.interpreter.draft import Event
-from headrace.interpreter.state import Instance
+from headrace.interpreter.state import Instance, Variables
 
 Document = dict[str, Any]
 
@@ -19,6 +19,8 @@ TASKS = "external_tasks"
 JOBS = "executable_tasks"
 INCIDENTS = "incidents"
 ITEMS = "call_items"
+MESSAGES = "messages"
+RECEIPTS = "message_receipts"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,21 @@ class Queue(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Queue":
         return cls(*json.loads(text))
+
+
+class Address(NamedTuple):
+    tenant: str | None
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    address: Address
+    variables: Variables
+    actor: str | None
+    expires_at: datetime
+    identified: bool  # by its sender, so its delivery leaves a permanent receipt
 
 
 class RowWrite(NamedTuple):

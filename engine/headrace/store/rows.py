@@ -70,12 +70,16 @@ def _rows(process: Process, instance: Instance, token: Token, unchanged_keys: se
     for key in token.keys.keys() - unchanged_keys:
         node = process.nodes[token.keys[key].node]
         if token.task_id is not None and node is host and task_type(host) == "EVENT_CATCHER_STANDALONE":
-            rows[TASKS, token.task_id]["correlationKey"] = key
+            rows[TASKS, token.task_id] |= _listening(key)
             continue
         row_id = key_task_id(instance, token, key)
         kind = "EVENT_CATCHER_CHILD" if node.kind is Kind.CATCHER else node.kind.value
-        rows[TASKS, row_id] = _task_row(instance, token, row_id, node.id, kind) | {"correlationKey": key}
+        rows[TASKS, row_id] = _task_row(instance, token, row_id, node.id, kind) | _listening(key)
     return rows
+
+
+def _listening(key: str) -> Document:
+    return {"correlationKey": key, "unmatched": True}
 
 
 def _job_row(instance: Instance, row_id: str, name: str | None, due: datetime) -> Document:

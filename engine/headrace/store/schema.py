@@ -14,7 +14,9 @@ from headrace.store.records import (
     ITEMS,
     JOBS,
     KEYS,
+    MESSAGES,
     OUTBOX,
+    RECEIPTS,
     RUNS,
     TASKS,
     VERSIONS,
@@ -29,6 +31,7 @@ def _index(name: str, *fields: str, only: Document | None = None) -> IndexModel:
 
 
 _PRESENT = {"$exists": True}
+_UNMATCHED = _index("unmatched_idx", "unmatched", only={"unmatched": True})
 
 INDEXES: dict[str, list[IndexModel]] = {
     INSTANCES: [
@@ -43,8 +46,15 @@ INDEXES: dict[str, list[IndexModel]] = {
     TASKS: [
         _index(
             "correlation_idx", "correlationKey", "tenantId", "createdAt", only={"correlationKey": _PRESENT}
-        )
+        ),
+        _UNMATCHED,
     ],
+    MESSAGES: [
+        _index("address_idx", "correlationKey", "tenantId", "createdAt"),
+        IndexModel("expiresAt", name="message_ttl_idx", expireAfterSeconds=0),
+        _UNMATCHED,
+    ],
+    RECEIPTS: [],
     INCIDENTS: [],
     ITEMS: [],
     RUNS: [],

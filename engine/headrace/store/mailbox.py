@@ -1,0 +1,67 @@
+"""Messages that came before their catcher, on MongoDB."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from pymongo.asynchronous.database import AsyncDatabase
+
+from headrace.store import codec
+from headrace.store.failures import translated
+from headrace.store.records import MESSAGES, RECEIPTS, Address, Document, Message
+
+_AT_ONCE = 500
+
+
+class MongoMailbox:
+    def __init__(self, database: AsyncDatabase[Document]) -> None:
+        self._database = database
+        self._messages = database[MESSAGES]
+
+    async def keep(self, message: Message, now: datetime) -> None:
+        with translated():
+            if message.identified:  # MongoDB sweeps only once a minute.
+                await self._messages.delete_one({"_id": message.id, "expiresAt": {"$lte": now}})
+            document = {"$setOnInsert": codec.message_document(message, now)}
+            await self._messages.update_one({"_id": message.id}, document, upsert=True)
+
+    async def drop(self, message_id: str) -> None:
+        with translated():
+            await self._messages.delete_one({"_id": message_id})
+
+    async def receiver(self, message_id: str) -> str | None:
+        with translated():
+            receipt = await self._database[RECEIPTS].find_one({"_id": message_id})
+        return receipt["processInstanceId"] if receipt else None
+
+    async def unmatched(self, collection: str) -> dict[str, Address]:
+        with translated():
+            rows = self._database[collection].find({"unmatched": True}, ["tenantId", "correlationKey"])
+            return {
+                it["_id"]: Address(it["tenantId"], it["correlationKey"]) async for it in rows.limit(_AT_ONCE)
+            }
+
+    async def mark_matched(self, collection: str, ids: Collection[str]) -> None:
+        with translated():
+            await self._database[collection].update_many(
+                {"_id": {"$in": [*ids]}}, {"$unset": {"unmatched": 1}}
+            )
+
+    async def with_mail(self, addresses: Collection[Address]) -> set[Address]:
+        heads: list[Document] = [
+            {"$match": {"correlationKey": {"$in": [it.key for it in addresses]}}},
+            {"$group": {"_id": ["$tenantId", "$correlationKey"]}},
+        ]
+        with translated():
+            found = {Address(*row["_id"]) async for row in await self._messages.aggregate(heads)}
+        return found.intersection(addresses)
+
+    async def oldest(self, address: Address, now: datetime, but: Collection[str]) -> Message | None:
+        query = {
+            "correlationKey": address.key,
+            "tenantId": address.tenant,
+            "expiresAt": {"$gt": now},
+            "_id": {"$nin": [*but]},
+        }
+        with translated():
+            document = await self._messages.find_one(query, sort=[("createdAt", 1)])
+        return codec.read_message(document) if document else None
