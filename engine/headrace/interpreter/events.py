@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec
 
-from headrace.definition.process import Flow, Node
+from headrace.definition.process import Flow, Kind, Node
 from headrace.interpreter.draft import Draft, Event, Visit, turn_id
 from headrace.interpreter.state import Incident, Instance, Parent, Token
 
@@ -103,12 +103,14 @@ def _node_finished(
     error: tuple[str, str, str | None] | None,
 ) -> Payload:
     error_type, message, stack_trace = error or (None, None, None)
+    # The format gives no start to a host that a timer or a message cut short.
+    cut_short = interrupted_by and draft.process.nodes[interrupted_by].kind is not Kind.ERROR_HANDLER
     return {
         "flowNodeDefinitionId": node.id,
         "flowNodeType": node.kind.value,
         "flowNodeName": node.name,
         "flowNodeDescription": node.description,
-        "startedAt": token.entered_at,
+        "startedAt": None if cut_short else token.entered_at,
         "finishedAt": draft.now,
         "nodeExecutionStatus": status,
         "attempt": token.failures + 1,

@@ -25,7 +25,9 @@ class Reach:
 
     @property
     def missed_flows(self) -> list[str]:
-        every = ((node.id, flow) for node in self.process.nodes.values() for flow in node.flows)
+        """Those that leave a missed node go without saying."""
+        reached = (node for node in self.process.nodes.values() if node.id in self.nodes)
+        every = ((node.id, flow) for node in reached for flow in node.flows)
         return [_label(*way) for way in every if way not in self.flows]
 
     def note_success(self, node: Node) -> None:

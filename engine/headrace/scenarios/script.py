@@ -43,8 +43,8 @@ class InstanceCommand(Command):
 
 
 class Start(Command):
-    key: str = ""
-    business_key: str = ""
+    key: str
+    business_key: str | None = None
     variables: dict[str, Any] | None = None
     tenant_id: str | None = None
     alias: str | None = Field(default=None, alias="as")

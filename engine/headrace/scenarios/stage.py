@@ -100,7 +100,7 @@ class Stage:
             raise Unplayable(f"Another instance is already named {quote(start.alias)}.")
         instance = await self.engine.start(
             start.key,
-            business_key=start.business_key,
+            business_key=start.business_key or "",
             variables=start.variables,
             tenant=start.tenant_id,
             actor=start.actor,

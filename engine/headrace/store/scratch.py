@@ -3,10 +3,11 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
+from headrace.errors import Unavailable
 from headrace.store.connection import connected
-from headrace.store.failures import translated
+from headrace.store.failures import UNAUTHORIZED, translated
 from headrace.store.mongo import MongoStore
 from headrace.store.schema import INDEXES
 
@@ -14,7 +15,19 @@ from headrace.store.schema import INDEXES
 @asynccontextmanager
 async def scratch_stores(uri: str) -> AsyncIterator[Callable[[], Awaitable[MongoStore]]]:
     """Gives a function that returns an empty store. The URI's own database is never touched."""
-    async with connected(uri, f"headrace_test_{secrets.token_hex(8)}") as database:
+    async with AsyncExitStack() as stack:
+        try:
+            database = await stack.enter_async_context(
+                connected(uri, f"headrace_test_{secrets.token_hex(8)}")
+            )
+        except Unavailable as error:
+            if getattr(error.__cause__, "code", None) != UNAUTHORIZED:
+                raise
+            # The usual advice is a grant on this database, whose name never comes again.
+            raise Unavailable(
+                "MongoDB does not let this user create a throwaway database. "
+                "Put a user with the role readWriteAnyDatabase in the URI."
+            ) from None
 
         async def emptied() -> MongoStore:
             with translated():

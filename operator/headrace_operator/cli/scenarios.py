@@ -1,6 +1,7 @@
 """`headrace test`"""
 
 import json
+import signal
 import sys
 from contextlib import AsyncExitStack
 from os.path import normpath, sameopenfile
@@ -36,7 +37,10 @@ def test(
 
     from headrace.scenarios.junit import write_junit
 
-    results, reaches = asyncio.run(_run(_scenario_files(files), mongodb, output is Format.TEXT))
+    try:
+        results, reaches = asyncio.run(_run(_scenario_files(files), mongodb, output is Format.TEXT))
+    except asyncio.CancelledError:
+        raise typer.Exit(128 + signal.SIGTERM) from None
     failed = sum(result.failure is not None for result in results)
     gaps = [reach for reach in reaches if reach.missed_nodes or reach.missed_flows]
     if output is Format.JSON:
@@ -63,6 +67,8 @@ def _scenario_files(paths: list[Path]) -> list[Path]:
 
 
 async def _run(files: list[Path], uri: str | None, aloud: bool) -> tuple[list["Result"], list["Reach"]]:
+    import asyncio
+
     from headrace.scenarios.runner import Runner
 
     async with AsyncExitStack() as stack:
@@ -70,6 +76,8 @@ async def _run(files: list[Path], uri: str | None, aloud: bool) -> tuple[list["R
         if uri is not None:
             from headrace.store.scratch import scratch_stores
 
+            if task := asyncio.current_task():  # A cancelled pipeline must not leave its database behind.
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
             runner = Runner(await stack.enter_async_context(scratch_stores(uri)))
         results: list[Result] = []
         async for result in runner.run(files):
@@ -93,9 +101,9 @@ def _print_gaps(gaps: list["Reach"]) -> None:
         typer.secho("\nNot reached by any scenario", bold=True)
     for reach in gaps:
         print(f"  {reach.process.key} ({normpath(reach.source)})")
-        for label, missed in ("nodes", reach.missed_nodes), ("flows", reach.missed_flows):
-            if missed:
-                print(f"    {label}: {', '.join(missed)}")
+        for label, missed in ("node", reach.missed_nodes), ("flow", reach.missed_flows):
+            for name in missed:
+                print(f"    {label} {name}")
 
 
 def _print_json(results: list["Result"], gaps: list["Reach"], failed: int) -> None:

@@ -9,6 +9,9 @@ from headrace.interpreter.state import Token
 
 
 def enter_exclusive(draft: Draft, token: Token, node: Node) -> None:
+    if not node.flows:
+        flow.finish(draft, token)
+        return
     visit = (token.id, token.turn, node.id)
     if visit in draft.choices:
         answer = draft.choices[visit]

@@ -1,0 +1,38 @@
+# Run with: headrace test examples/order/tests
+name: a low-risk order ships without a review
+definitions: [../definition.yaml]
+stubs:
+  assessRisk: [{set: {risk: LOW}}]
+  chargeCard: [{fail: the bank timed out}, {set: {paidBy: card}}]
+steps:
+  - start: {key: order, businessKey: order-1}
+  - expect: {waiting: [charge-card], calls: {chargeCard: 1, ship: 0}}
+  - advance: PT2S
+  - expect: {endNode: shipped, outcome: Succeeded, variables: {risk: LOW, paidBy: card}}
+---
+name: an approved order with a declined card is invoiced
+definitions: [../definition.yaml]
+stubs:
+  assessRisk: [{set: {risk: HIGH}}]
+  chargeCard: [{businessError: CARD_DECLINED}]
+steps:
+  - start: {key: order, businessKey: order-2}
+  - complete: {node: review, variables: {approved: true}}
+  - expect: {endNode: shipped, calls: {chargeCard: 1, sendInvoice: 1}}
+---
+name: a review is asked for again until it gives a decision
+definitions: [../definition.yaml]
+steps:
+  - start: {key: order, businessKey: order-3}
+  - complete: {node: review}
+  - expect: {waiting: [review]}
+  - complete: {node: review, variables: {approved: false}}
+  - expect: {endNode: rejected, outcome: Failed, calls: {chargeCard: 0}}
+---
+name: an order expires after two days without a review
+definitions: [../definition.yaml]
+steps:
+  - start: {key: order, businessKey: order-4}
+  - advance: P2D
+  - complete: {node: review, variables: {approved: true}, rejected: true}
+  - expect: {endNode: expired, outcome: Failed}
