@@ -51,8 +51,11 @@ class Problem:
 class InvalidDefinition(InvalidInput):
     """A definition was refused. `problems` lists everything that is wrong with it."""
 
-    def __init__(self, key: str | None, problems: Sequence[Problem]) -> None:
+    def __init__(
+        self, key: str | None, problems: Sequence[Problem], warnings: Sequence[Problem] = ()
+    ) -> None:
         self.problems = tuple(problems)
+        self.warnings = tuple(warnings)
         subject = f'Process "{key}"' if key else "The process"
         count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
         super().__init__("\n  ".join([f"{subject} has {count}:", *map(str, problems)]))

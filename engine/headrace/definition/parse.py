@@ -58,7 +58,7 @@ def parse_definition(
 
     process, nodes = _load(fields, findings, refuse_unknown)
     if findings.problems:
-        raise InvalidDefinition(label, findings.problems)
+        raise InvalidDefinition(label, findings.problems, findings.warnings)
 
     for node_id, node in nodes.items():
         _normalise(node_id, node)

@@ -24,7 +24,7 @@ def read_definitions(path: str | PathLike[str]) -> list[Definition]:
     documents = read_documents(path)
     if not documents:
         raise InvalidInput(f"{path}: the file is empty.")
-    found = (located_definition(item) for whole in documents for item in _items(whole))
+    found = (located_definition(item) for whole in documents for item in members(whole))
     return [definition for definition in found if definition is not None]
 
 
@@ -48,6 +48,8 @@ def definition_in(document: Document) -> Definition | None:
     """
     value = document.value
     if not is_manifest(value):
+        if isinstance(value, dict) and "apiVersion" in value and "flowNodes" not in value:
+            raise InvalidDefinition(None, [Problem(("kind",), "is required in a manifest.")])
         return parse_definition(value)
     kind, api_version = value["kind"], value.get("apiVersion") or ""
     group = str(api_version).partition("/")[0]
@@ -78,7 +80,7 @@ def _name(value: object) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def _items(document: Document) -> Iterator[Document]:
+def members(document: Document) -> Iterator[Document]:
     """The document itself, or the members of the List that `kubectl get -o yaml` prints."""
     value = document.value
     if not (

@@ -33,20 +33,21 @@ class _Node:
     is_mapping: bool = False
 
 
-def read_yaml(path: Path, text: str) -> list[Document]:
-    documents = []
+def read_yaml(path: Path, text: str) -> Iterator[Document | InvalidInput]:
     try:
         for root in _compose(path, text):
             top_keys = (root.children or [])[::2] if root.is_mapping else []
             builder = _Builder(path, manifest=is_manifest({key.text: None for key in top_keys}))
-            if (value := builder.build(root, ())) is not None:
-                documents.append(Document(path, value, builder.lines))
+            try:
+                if (value := builder.build(root, ())) is not None:
+                    yield Document(path, value, builder.lines)
+            except InvalidInput as error:
+                yield error
     except yaml.MarkedYAMLError as error:
         raise _explain(path, text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise InvalidInput(f"{path}:{line}: not valid YAML: {error.reason}. Save it as UTF-8 text.") from None
-    return documents
 
 
 def _explain(path: Path, text: str, error: yaml.MarkedYAMLError) -> InvalidInput:

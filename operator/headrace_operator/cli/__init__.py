@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from headrace.errors import HeadraceError
-from headrace_operator.cli import local, programs, scenarios
+from headrace_operator.cli import definitions, local, programs, scenarios
 
 app = typer.Typer(
     help="Run business processes on Kubernetes and MongoDB.",
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(local.commands)
+app.add_typer(definitions.commands)
 app.add_typer(scenarios.commands)
 app.add_typer(programs.commands)
 

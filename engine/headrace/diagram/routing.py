@@ -1,0 +1,112 @@
+"""Chooses a right-angled way for each flow, and a free place for its label."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise, product
+
+from headrace.diagram.geometry import Box, Occupied, Point, Text, text_at
+from headrace.diagram.model import Flow
+
+_STUB = 20
+_BEND, _SHARED_LINE, _COLLISION = 60, 900, 10**7
+_RECENT_LINES = 12
+
+
+class Router:
+    def __init__(self, boxes: dict[str, Box], captions: list[Box]) -> None:
+        self._boxes = boxes
+        self._shapes, self._captions = Occupied(), Occupied()
+        for box in boxes.values():
+            self._shapes.add(box)
+        for box in captions:
+            self._captions.add(box)
+        self._outer = (min(b.top for b in boxes.values()) - 70, max(b.bottom for b in boxes.values()) + 70)
+        self._lines: dict[tuple[bool, int], list[tuple[int, int, Flow]]] = defaultdict(list)
+
+    def route(self, flow: Flow, lanes: list[int], *, from_boundary: bool) -> list[Point]:
+        best: list[Point] = []
+        lowest = float("inf")
+        for cost, points in sorted(self._candidates(flow, lanes, from_boundary)):
+            if cost >= lowest:
+                break
+            for a, b in pairwise(points):
+                cost += self._penalty(flow, a, b)
+                if cost >= lowest:
+                    break
+            else:
+                best, lowest = points, cost
+        for a, b in pairwise(best):
+            line, low, high = _span(a, b)
+            self._lines[line].append((low, high, flow))
+        return best
+
+    def label(self, label: str, points: list[Point]) -> Text:
+        """On a level stretch if there is room, and on a late one, since forks share their first."""
+        stretches = sorted(reversed(list(pairwise(points))), key=lambda ends: ends[0][1] != ends[1][1])
+        choices = []
+        for (a, b), share in product(stretches, (0.5, 0.3, 0.7)):
+            x, y = round(a[0] + (b[0] - a[0]) * share), round(a[1] + (b[1] - a[1]) * share)
+            choices.append(text := text_at(label, x, y, columns=16))
+            room = abs(b[0] - a[0]) - (text.box.right - text.box.left) if a[1] == b[1] else abs(b[1] - a[1])
+            if room >= 20 and not (self._shapes.touches(text.box) or self._captions.touches(text.box)):
+                break
+        else:
+            text = choices[0]
+        self._captions.add(text.box)
+        return text
+
+    def _candidates(self, flow: Flow, lanes: list[int], below: bool) -> Iterator[tuple[int, list[Point]]]:
+        source, target = self._boxes[flow.source], self._boxes[flow.target]
+        exits = [(15, (source.x, source.bottom), (source.x, source.bottom + _STUB))]
+        if not below:
+            exits.append((0, (source.right, source.y), (source.right + _STUB, source.y)))
+            exits.append((15, (source.x, source.top), (source.x, source.top - _STUB)))
+        entries = [
+            (0, (target.left, target.y), (target.left - _STUB, target.y)),
+            (25, (target.x, target.top), (target.x, target.top - _STUB)),
+            (25, (target.x, target.bottom), (target.x, target.bottom + _STUB)),
+        ]
+        top, bottom = min(source.y, target.y), max(source.y, target.y)
+        heights = [*lanes, top - 75, bottom + 75, bottom + 100, *self._outer]
+        for (leaving, start, a), (entering, end, b) in product(exits, entries):
+            for y in dict.fromkeys([a[1], b[1], *heights]):
+                if points := _straightened([start, a, (a[0], y), (b[0], y), b, end]):
+                    length = sum(abs(p[0] - q[0]) + abs(p[1] - q[1]) for p, q in pairwise(points))
+                    yield (
+                        leaving + entering + length // (3 if y in lanes else 2) + _BEND * len(points),
+                        points,
+                    )
+
+    def _penalty(self, flow: Flow, a: Point, b: Point) -> int:
+        box = Box.between(a, b)
+        if self._shapes.touches(box):
+            return _COLLISION
+        line, low, high = _span(a, b)
+        # Flows may run together where they fork or merge. Any others could not be told apart.
+        confusing = any(
+            start < high and end > low and (other.source == flow.source) == (other.target == flow.target)
+            for start, end, other in self._lines.get(line, [])[-_RECENT_LINES:]
+        )
+        return _SHARED_LINE * (confusing + self._captions.touches(box))
+
+
+def _span(a: Point, b: Point) -> tuple[tuple[bool, int], int, int]:
+    box = Box.between(a, b)
+    return ((True, a[1]), box.left, box.right) if a[1] == b[1] else ((False, a[0]), box.top, box.bottom)
+
+
+def _straightened(points: list[Point]) -> list[Point] | None:
+    """Only the corners, or None for a way that doubles back on itself."""
+    corners = points[:1]
+    for point in points[1:]:
+        if point == corners[-1]:
+            continue
+        if len(corners) > 1:
+            (x0, y0), (x1, y1) = corners[-2:]
+            onward = (x1 - x0) * (point[0] - x1) + (y1 - y0) * (point[1] - y1)
+            if onward < 0:
+                return None
+            if onward > 0:
+                corners.pop()
+        corners.append(point)
+    return corners

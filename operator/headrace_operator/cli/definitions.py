@@ -1,0 +1,139 @@
+"""`headrace validate`, `convert` and `graph`"""
+
+import json
+import sys
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from headrace.errors import InvalidInput
+from headrace_operator.cli.output import Format, Output
+
+if TYPE_CHECKING:
+    from headrace.definition.parse import Definition
+
+commands = typer.Typer()
+
+_PANEL = "Before you merge"
+File = Annotated[Path, typer.Argument(help="A .kikwi, JSON or YAML file, or a manifest.")]
+
+
+class Notation(StrEnum):
+    YAML = "yaml"
+    JSON = "json"
+
+
+class Drawing(StrEnum):
+    MERMAID = "mermaid"
+    SVG = "svg"
+    JSON = "json"
+
+
+@commands.command(rich_help_panel=_PANEL)
+def validate(
+    files: Annotated[list[Path], typer.Argument(help="Definitions and manifests, or folders of them.")],
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    output: Output = Format.TEXT,
+) -> None:
+    """Give the verdict of the cluster and the operator, offline."""
+    from headrace_operator.manifests.review import Review
+
+    review = Review()
+    for path in files:
+        review.add(path)
+    errors, warnings = review.count("error"), review.count("warning")
+    valid = review.checked > 0 and not errors and not (strict and warnings)
+    if output is Format.JSON:
+        counts = {"valid": valid, "checked": review.checked, "skipped": review.skipped}
+        print(json.dumps(counts | {"problems": [asdict(remark) for remark in review.remarks]}, indent=2))
+    else:
+        for remark in review.remarks:
+            print(remark, file=sys.stderr)
+    if not review.checked and not errors:
+        reason = "holds no process, ProcessDefinition or ProcessInstance" if review.skipped else "is empty"
+        raise InvalidInput(f"Nothing to check: {', '.join(map(str, files))} {reason}.")
+    summary = f"{_some(review.checked, 'document')} checked"
+    summary += f", {review.skipped} of other kinds skipped" if review.skipped else ""
+    summary += f": {_some(errors, 'error')}, {_some(warnings, 'warning')}."
+    if not valid:
+        raise InvalidInput(summary if errors else f"{summary} With --strict, warnings fail.")
+    if output is Format.TEXT:
+        print(summary)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def convert(
+    file: File,
+    name: Annotated[str | None, typer.Option(help="The resource's name. Default: made from the key.")] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="The resource's namespace. Default: none.")
+    ] = None,
+    output: Annotated[Notation, typer.Option("--output", "-o", help="Print YAML or JSON.")] = Notation.YAML,
+) -> None:
+    """Print a .kikwi file as a ProcessDefinition."""
+    from headrace_operator.manifests.admission import refusals
+    from headrace_operator.manifests.conversion import manifest_of, to_yaml
+    from headrace_operator.manifests.review import Remark
+
+    definitions = _definitions(file)
+    manifests = [manifest_of(definition, name, namespace) for definition in definitions]
+    if len({manifest["metadata"]["name"] for manifest in manifests}) < len(manifests):
+        raise InvalidInput(f"{file}: several processes would get one name. Give each a file of its own.")
+    if problems := [problem for manifest in manifests for problem in refusals(manifest)]:
+        raise InvalidInput("\n".join(map(str, problems)))
+    for definition in definitions:
+        for warning in definition.warnings:
+            print(Remark("warning", str(file), None, warning.path, warning.message), file=sys.stderr)
+    if output is Notation.YAML:
+        _write(to_yaml(manifests))
+    else:
+        listed = {"apiVersion": "v1", "kind": "List", "items": manifests}
+        print(json.dumps(listed if len(manifests) > 1 else manifests[0], indent=2))
+
+
+@commands.command(rich_help_panel=_PANEL)
+def graph(
+    file: File,
+    output: Annotated[
+        Drawing, typer.Option("--output", "-o", "--format", case_sensitive=False, help="What to print.")
+    ] = Drawing.MERMAID,
+    key: Annotated[str | None, typer.Option(help="Which process, if the file holds several.")] = None,
+    auto_layout: Annotated[
+        bool, typer.Option("--auto-layout", help="For SVG: ignore the definition's own layout.")
+    ] = False,
+) -> None:
+    """Draw a definition, as Mermaid or SVG."""
+    from headrace.definition.wording import one_of, quote
+    from headrace.diagram import to_mermaid, to_svg
+    from headrace.diagram.model import diagram_of
+
+    definitions = _definitions(file)
+    chosen = [definition for definition in definitions if key in (None, definition.key)]
+    if len(chosen) != 1:
+        keys = one_of(quote(definition.key) for definition in definitions)
+        raise InvalidInput(f"{file}: choose one process with --key: {keys}.")
+    document = chosen[0].document
+    if output is Drawing.JSON:
+        print(json.dumps(asdict(diagram_of(document)), indent=2))
+    else:
+        _write(to_svg(document, auto_layout=auto_layout) if output is Drawing.SVG else to_mermaid(document))
+
+
+def _definitions(file: Path) -> list["Definition"]:
+    from headrace.files import read_definitions
+
+    if definitions := read_definitions(file):
+        return definitions
+    raise InvalidInput(f"{file}: holds no process and no ProcessDefinition.")
+
+
+def _write(text: str) -> None:
+    """As UTF-8, which YAML and SVG are, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(text.encode())
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Checks and writes manifests without a cluster."""

@@ -1,0 +1,87 @@
+"""Writes a definition as a ProcessDefinition, in YAML that kubectl and PyYAML read alike."""
+
+import hashlib
+import re
+import unicodedata
+from typing import Any
+
+import yaml
+
+from headrace.definition.parse import Definition
+from headrace_operator.manifests.admission import NAME_CHARACTERS, is_resource_name
+from headrace_operator.resources import names
+
+_NOT_TEXT = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
+_FIRST = ("key", "type", "name", "description", "targetNodeId")
+_LAST = ("outgoing", "layout", "flowNodes")
+# Empty, these still mean something: no variables, the empty answer, the empty code.
+_EMPTY_MATTERS = frozenset(
+    ("inputVariables", "expectedAnswer", "errorCode", "value", "displayNamePrefix", "displayNameSuffix")
+)
+_FREE_FORM = frozenset(("layout", "positionHandlers", "extensionProperties"))
+
+
+def resource_name(key: str) -> str:
+    if is_resource_name(key):
+        return key
+    letters = "".join(c for c in unicodedata.normalize("NFKD", key) if not unicodedata.combining(c))
+    name = re.sub("[^a-z0-9]+", "-", letters.lower()).strip("-")
+    if name and letters.isascii() and len(name) <= NAME_CHARACTERS:
+        return name
+    # Too much of the key is lost for the rest to tell it from another.
+    return f"{name[:50].rstrip('-') or 'process'}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
+
+
+def manifest_of(definition: Definition, name: str | None, namespace: str | None) -> dict[str, Any]:
+    nodes = {
+        node_id: _tidy({field: value for field, value in node.items() if field != "id"})
+        for node_id, node in definition.document["flowNodes"].items()
+    }
+    metadata = {"name": name or resource_name(definition.key)}
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": names.DEFINITION_KIND,
+        "metadata": metadata | ({"namespace": namespace} if namespace else {}),
+        "spec": _tidy(definition.document | {"flowNodes": {}}) | {"flowNodes": nodes},
+    }
+
+
+def to_yaml(manifests: list[dict[str, Any]]) -> str:
+    return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+def _tidy(value: Any) -> Any:
+    """Without the empty fields that editors write, and with what matters most first."""
+    if isinstance(value, list):
+        return [_tidy(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    order = dict.fromkeys([*_FIRST, *(field for field in value if field not in _LAST), *_LAST])
+    return {
+        field: value[field] if field in _FREE_FORM else _tidy(value[field])
+        for field in order
+        if field in value
+        and (field in _EMPTY_MATTERS or not (value[field] is False or value[field] in ("", [], {})))
+    }
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.Node:
+    """Only what starts with a letter, and is no boolean or null, is text to every YAML reader."""
+    plain = text[:1].isalpha() and text.isprintable() and text.lower() not in _NOT_TEXT
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else '"')
+
+
+def _mapping(dumper: _Dumper, fields: dict[str, Any]) -> yaml.Node:
+    return dumper.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=fields.keys() == {"x", "y"})
+
+
+_Dumper.add_representer(str, _text)
+_Dumper.add_representer(dict, _mapping)

@@ -1,0 +1,158 @@
+"""The verdict of the cluster and the operator on a set of files."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from headrace.definition.parse import Definition
+from headrace.definition.wording import did_you_mean, quote
+from headrace.errors import InvalidDefinition, InvalidInput, Problem
+from headrace.files import Document, definition_in
+from headrace.files.definitions import members
+from headrace.files.document import is_manifest
+from headrace.files.reading import read_each
+from headrace.variables import check_size, encode_variables
+from headrace_operator.manifests.admission import refusals
+from headrace_operator.resources import names
+
+Severity = Literal["error", "warning"]
+
+_SUFFIXES = (".kikwi", ".json", ".yaml", ".yml")
+_KINDS = (names.DEFINITION_KIND, names.INSTANCE_KIND)
+_CLIENT_SIDE_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    severity: Severity
+    file: str
+    line: int | None
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        message = f"warning: {self.message}" if self.severity == "warning" else self.message
+        text = ": ".join(filter(None, (place, self.path, message)))
+        # A node's id may hold a line break or a terminal's escape code.
+        return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+
+
+class Review:
+    def __init__(self) -> None:
+        self.remarks: list[Remark] = []
+        self.checked = 0
+        self.skipped = 0
+        self._seen: set[Path] = set()
+        self._owners: dict[tuple[str, str], tuple[str, str]] = {}
+        self._resources: dict[tuple[str, str, str], str] = {}
+
+    def count(self, severity: Severity) -> int:
+        return sum(remark.severity == severity for remark in self.remarks)
+
+    def add(self, path: Path) -> None:
+        if not path.is_dir():
+            self._add_file(path, named=True)
+            return
+        for file in sorted(path.rglob("*")):
+            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
+            if file.suffix.lower() in _SUFFIXES and not hidden and not file.is_dir():
+                self._add_file(file, named=file.suffix.lower() == ".kikwi")
+
+    def _add_file(self, path: Path, *, named: bool) -> None:
+        if path.resolve() in self._seen:
+            return
+        self._seen.add(path.resolve())
+        first = len(self.remarks)
+        for whole in read_each(path):
+            if isinstance(whole, InvalidInput):
+                line, message = _line_and_message(str(whole).removeprefix(f"{path}:"))
+                self.remarks.append(Remark("error", str(path), line, "", message))
+                continue
+            for document in members(whole):
+                if _is_ours(document.value, named):
+                    self.checked += 1
+                    self._add_document(document)
+                else:
+                    self.skipped += 1
+        self.remarks[first:] = sorted(self.remarks[first:], key=lambda remark: remark.line or 0)
+
+    def _add_document(self, document: Document) -> None:
+        value, definition = document.value, None
+        problems: list[Problem] = []
+        warnings: list[Problem] = []
+        try:
+            definition = definition_in(document)
+            warnings += definition.warnings if definition else ()
+        except InvalidDefinition as error:
+            problems += error.problems
+            warnings += error.warnings
+        if is_manifest(value) and value["kind"] in _KINDS:
+            explained = {problem.location for problem in problems}
+            problems += [problem for problem in refusals(value) if problem.location not in explained]
+            if not problems and value["kind"] == names.INSTANCE_KIND:
+                problems += _variable_problems(value["spec"])
+            if not problems and value["metadata"].get("name"):
+                problems += self._key_conflict(document, definition)
+                warnings += self._apply_warnings(document)
+        found: dict[Severity, list[Problem]] = {"error": problems, "warning": warnings}
+        self.remarks += [
+            Remark(severity, str(document.path), document.line(each.location), each.path, each.message)
+            for severity, group in found.items()
+            for each in group
+        ]
+
+    def _key_conflict(self, document: Document, definition: Definition | None) -> Iterator[Problem]:
+        if definition is None:
+            return
+        metadata = document.value["metadata"]
+        at = ("spec", "key") if document.value["spec"].get("key") else ("metadata", "name")
+        owner, where = self._owners.setdefault(
+            (metadata.get("namespace") or "", definition.key), (metadata["name"], document.where(at))
+        )
+        if owner != metadata["name"]:
+            yield Problem(
+                at,
+                f"the key {quote(definition.key)} belongs to {quote(owner)} ({where}) in the same "
+                "namespace, so one of them would stall with KeyConflict. Change one key.",
+            )
+
+    def _apply_warnings(self, document: Document) -> Iterator[Problem]:
+        metadata, at = document.value["metadata"], ("metadata", "name")
+        identity = (document.value["kind"], metadata.get("namespace") or "", metadata["name"])
+        if identity in self._resources:
+            where = self._resources[identity]
+            yield Problem(at, f"this resource is also at {where}. The one applied last replaces the other.")
+        self._resources.setdefault(identity, document.where(at))
+        text = json.dumps(document.value, ensure_ascii=False, separators=(",", ":"))
+        if len(text.encode(errors="replace")) > _CLIENT_SIDE_BYTES:
+            yield Problem((), "a manifest of over 256 KiB needs kubectl apply --server-side.")
+
+
+def _line_and_message(text: str) -> tuple[int | None, str]:
+    line, _, message = text.partition(": ")
+    return (int(line), message) if line.isdecimal() else (None, text.strip())
+
+
+def _is_ours(value: Any, named: bool) -> bool:
+    """A folder also holds scenarios and settings, so there a bare document must look like a process."""
+    if is_manifest(value):
+        group = str(value.get("apiVersion") or "").partition("/")[0]
+        near = not group or group == names.VERSION or bool(did_you_mean(group, [names.GROUP]))
+        return group == names.GROUP or (value["kind"] in _KINDS and near)
+    if not isinstance(value, dict):
+        return named
+    meant_for_us = str(value.get("apiVersion")).startswith(f"{names.GROUP}/")
+    return named or meant_for_us or "flowNodes" in value or "defaultStartPoint" in value
+
+
+def _variable_problems(spec: dict[str, Any]) -> Iterator[Problem]:
+    holders = {("completions", name): entry for name, entry in (spec.get("completions") or {}).items()}
+    for at, holder in [((), spec), *holders.items()]:
+        try:
+            check_size(encode_variables((holder or {}).get("variables")))
+        except InvalidInput as error:
+            yield Problem(("spec", *at, "variables"), str(error))
