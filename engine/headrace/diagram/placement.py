@@ -9,7 +9,7 @@ from fast_sugiyama import from_edges
 from headrace.diagram.geometry import Box, Occupied, Point
 from headrace.diagram.model import BOUNDARIES, EVENTS, GATEWAYS, Diagram, Node
 
-_ROW, _GAP, _LABELLED_GAP = 150, 64, 140
+_ROW, _GAP, _LABELLED_GAP = 180, 64, 150
 _STRETCH = 1.25  # Editors leave little room for labels.
 _SAME_ROW = 20  # Editors align the middles of shapes, but save their corners.
 _FARTHEST = 10**6

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from headrace.diagram.geometry import Box, Occupied, Point, Text, text_at
 from headrace.diagram.model import Flow
 
-_STUB = 20
+_STUB, _PAST_CAPTION = 20, 52
 _BEND, _SHARED_LINE, _COLLISION = 60, 900, 10**7
 _RECENT_LINES = 12
 
@@ -42,29 +42,34 @@ class Router:
 
     def label(self, label: str, points: list[Point]) -> Text:
         """On a level stretch if there is room, and on a late one, since forks share their first."""
-        stretches = sorted(reversed(list(pairwise(points))), key=lambda ends: ends[0][1] != ends[1][1])
+        stretches = sorted(list(pairwise(points))[::-1], key=lambda ends: ends[0][1] != ends[1][1])
         choices = []
-        for (a, b), share in product(stretches, (0.5, 0.3, 0.7)):
+        for (a, b), share in product(stretches, (0.5, 0.3, 0.7, 0.15, 0.85)):
             x, y = round(a[0] + (b[0] - a[0]) * share), round(a[1] + (b[1] - a[1]) * share)
-            choices.append(text := text_at(label, x, y, columns=16))
+            text = text_at(label, x, y, columns=16)
             room = abs(b[0] - a[0]) - (text.box.right - text.box.left) if a[1] == b[1] else abs(b[1] - a[1])
-            if room >= 20 and not (self._shapes.touches(text.box) or self._captions.touches(text.box)):
+            line, along = ((True, y), x) if a[1] == b[1] else ((False, x), y)
+            sharers = sum(low - 30 < along < high + 30 for low, high, _ in self._lines[line][-_RECENT_LINES:])
+            covers = self._shapes.touches(text.box) or self._captions.touches(text.box)
+            choices.append(((covers, sharers > 1, room < 20), text))
+            if not any(choices[-1][0]):
                 break
-        else:
-            text = choices[0]
+        text = min(choices, key=lambda choice: choice[0])[1]
         self._captions.add(text.box)
         return text
 
     def _candidates(self, flow: Flow, lanes: list[int], below: bool) -> Iterator[tuple[int, list[Point]]]:
         source, target = self._boxes[flow.source], self._boxes[flow.target]
-        exits = [(15, (source.x, source.bottom), (source.x, source.bottom + _STUB))]
+        sideways = 150 if _is_wide(source) else 15  # A task reads from left to right.
+        exits = [(sideways, (source.x, source.bottom), (source.x, source.bottom + _STUB))]
         if not below:
             exits.append((0, (source.right, source.y), (source.right + _STUB, source.y)))
-            exits.append((15, (source.x, source.top), (source.x, source.top - _STUB)))
+            exits.append((sideways, (source.x, source.top), (source.x, source.top - _STUB)))
         entries = [
             (0, (target.left, target.y), (target.left - _STUB, target.y)),
-            (25, (target.x, target.top), (target.x, target.top - _STUB)),
-            (25, (target.x, target.bottom), (target.x, target.bottom + _STUB)),
+            (5, (target.left, target.y), (target.left - _PAST_CAPTION, target.y)),
+            (25 + 70 * _is_wide(target), (target.x, target.top), (target.x, target.top - _STUB)),
+            (25 + 70 * _is_wide(target), (target.x, target.bottom), (target.x, target.bottom + _STUB)),
         ]
         top, bottom = min(source.y, target.y), max(source.y, target.y)
         heights = [*lanes, top - 75, bottom + 75, bottom + 100, *self._outer]
@@ -83,11 +88,16 @@ class Router:
             return _COLLISION
         line, low, high = _span(a, b)
         # Flows may run together where they fork or merge. Any others could not be told apart.
-        confusing = any(
-            start < high and end > low and (other.source == flow.source) == (other.target == flow.target)
-            for start, end, other in self._lines.get(line, [])[-_RECENT_LINES:]
-        )
-        return _SHARED_LINE * (confusing + self._captions.touches(box))
+        others = [
+            o for start, end, o in self._lines.get(line, [])[-_RECENT_LINES:] if start < high and end > low
+        ]
+        confusing = any((other.source == flow.source) == (other.target == flow.target) for other in others)
+        crowds_label = bool(flow.label and others and high - low > 2 * _PAST_CAPTION)
+        return _SHARED_LINE * (confusing + self._captions.touches(box)) + 2 * _BEND * crowds_label
+
+
+def _is_wide(box: Box) -> bool:
+    return box.right - box.left > box.bottom - box.top
 
 
 def _span(a: Point, b: Point) -> tuple[tuple[bool, int], int, int]:
