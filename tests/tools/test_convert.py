@@ -8,10 +8,9 @@ from headrace.files import read_definitions
 from headrace_operator.manifests.admission import is_resource_name
 from headrace_operator.manifests.conversion import resource_name
 
-AWKWARD = [
-    *["y", "Y", "n", "no", "NO", "on", "Off", "null", "~", "010", "08", "0o7", "0x1F", "1e3", "1_000", ".5", "+1", ".inf", "1:30", "2030-01-31", "<<", "=", "*a", "é", "😀"],
-    *("2030-01-31T09:00:00Z", " a ", "a: b", "a #b", "a\nb\n", "a\tb", "a\x85b", "a\u2028b", "k" * 300),
-]
+WORDS = "y Y n no NO on Off null ~ 010 08 0o7 0x1F 1e3 1_000 .5 +1 .inf 1:30 2030-01-31 << = *a é 😀"
+PHRASES = ("2030-01-31T09:00:00Z", " a ", "a: b", "a #b", "a\nb\n", "a\tb", "a\x85b", "a\u2028b", "k" * 300)
+AWKWARD = [*WORDS.split(), *PHRASES]
 
 
 def awkward_process():
@@ -64,3 +63,11 @@ def test_an_illegal_name_is_refused(headrace, save, option):
     result = headrace("convert", save(json.dumps(awkward_process()), "a.kikwi"), option, "Not legal")
     assert (result.code, result.out) == (1, "")
     assert '"Not legal" is not a' in result.err
+
+
+@pytest.mark.parametrize("command", ["convert", "graph"])
+def test_the_order_of_a_files_nodes_changes_nothing(headrace, save, command):
+    process = awkward_process()
+    turned = process | {"flowNodes": dict(reversed(process["flowNodes"].items()))}
+    first, second = (headrace(command, save(json.dumps(each), "a.json")) for each in (process, turned))
+    assert (first.code, first.out) == (0, second.out)

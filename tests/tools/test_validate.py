@@ -2,7 +2,10 @@ import json
 
 import pytest
 
-NODES = "flowNodes: {s: {type: DEFAULT_START_EVENT, outgoing: [{targetNodeId: e}]}, e: {type: DEFAULT_END_EVENT%s}}"
+NODES = (
+    "flowNodes: {s: {type: DEFAULT_START_EVENT, outgoing: [{targetNodeId: e}]}, "
+    "e: {type: DEFAULT_END_EVENT%s}}"
+)
 
 
 def manifest(kind, metadata, spec):
@@ -89,3 +92,8 @@ def test_other_kinds_are_skipped_but_something_must_be_checked(headrace, save, t
     assert headrace("validate", tmp_path).out.startswith(
         "1 document checked, 2 of other kinds skipped: 0 err"
     )
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+def test_a_markdown_fence_is_named_as_the_cause(headrace, save, name):
+    assert "Markdown fence" in headrace("validate", save("```\n{}\n```\n", name)).err

@@ -50,6 +50,19 @@ class Graph:
         if isinstance(node, models.Boundary):
             self._check_attachment(node_id, node, at)
 
+    def check_earlier_actors(self, node_id: str, start: str) -> None:
+        node = self._nodes[node_id]
+        for index, source in enumerate(node.not_actor_of if isinstance(node, models.ExternalTask) else ()):
+            at = ("flowNodes", node_id, "notActorOf", index)
+            if source == node_id:
+                self._findings.refuse(at, "a task cannot come before itself. Name an earlier one.")
+            elif source != start and not isinstance(self._nodes.get(source), models.ExternalTask):
+                tasks = (name for name, it in self._nodes.items() if isinstance(it, models.ExternalTask))
+                hint = self._findings.suggest(source, tasks)
+                self._findings.refuse(
+                    at, f"{quote(source)} is neither an external task nor the start, {quote(start)}.{hint}"
+                )
+
     def warn_of_unreachable(self, start: str) -> None:
         reached, frontier = {start}, [start]
         while frontier:

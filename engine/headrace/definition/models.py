@@ -185,6 +185,12 @@ class ExternalTask(Host):
     """For an external task: how long it should take. It is only a note: a boundary timer makes a deadline."""
     allow_spec_completion: bool = False
     """For an external task: let a ProcessInstance's spec.completions complete it."""
+    candidate_groups: list[str] = Field(default_factory=list)
+    """For an external task: only members of these Kubernetes groups may claim or complete it."""
+    writable_variables: list[str] | None = None
+    """For an external task: the only variables that completing it may write. Default: any."""
+    not_actor_of: list[str] = Field(default_factory=list)
+    """For an external task: the start event or earlier external tasks, whose actors may not do this one."""
 
 
 class ExclusiveGateway(Provided):
@@ -293,6 +299,8 @@ class Process(Described):
     """The nodes of the process, by id."""
     outputs: list[str] = Field(default_factory=list)
     """The only variables that are ever copied into a ProcessInstance's status."""
+    sensitive_variables: list[str] = Field(default_factory=list)
+    """Variables that are masked wherever people read them, here and in children. No spec may hold them."""
     sla: str = ""
     """How long an instance should take. It is only a note."""
     extension_properties: dict[str, str] = Field(default_factory=dict)

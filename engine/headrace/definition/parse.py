@@ -10,7 +10,7 @@ from headrace.definition import models
 from headrace.definition.findings import Findings
 from headrace.definition.graph import Graph
 from headrace.definition.plain import PastLimit, plain_copy
-from headrace.definition.rules import check_name, check_names, check_node
+from headrace.definition.rules import check_name, check_node, check_variable_lists
 from headrace.definition.shape import Loader
 from headrace.definition.wording import quote
 from headrace.errors import InvalidDefinition, LimitExceeded, Problem
@@ -89,13 +89,14 @@ def _load(
     loader = Loader(findings, refuse_unknown=refuse_unknown)
     process = loader.part(models.Process, fields, ())
     check_name(process.key, ("key",), findings)
-    check_names(process.outputs, ("outputs",), findings)
+    check_variable_lists(process, findings)
     nodes = {name: loader.node(value, ("flowNodes", name)) for name, value in process.flow_nodes.items()}
     graph = Graph(nodes, findings)
     process.default_start_point = graph.start_point(process.default_start_point)
     for node_id, node in nodes.items():
         check_node(node, ("flowNodes", node_id), findings)
         graph.check(node_id)
+        graph.check_earlier_actors(node_id, process.default_start_point)
         check_name(node_id, ("flowNodes", node_id), findings)
     if not findings.problems:
         graph.warn_of_unreachable(process.default_start_point)

@@ -86,6 +86,7 @@ class Node:
     boundaries: tuple[str, ...]
     retry: Retry
     schedule: Schedule | None
+    reads: frozenset[str]  # the variables that its answer, date or keys are made from
     fields: dict[str, Any]  # the node as it was written, for what only one kind reads
 
 
@@ -97,6 +98,8 @@ class Process:
     start: str
     nodes: dict[str, Node]
     outputs: tuple[str, ...]
+    sensitive: tuple[str, ...]
+    watched_tasks: frozenset[str]  # named in some notActorOf
 
     def attached(self, host: Node, kind: Kind) -> list[Node]:
         return [node for name in host.boundaries if (node := self.nodes[name]).kind is kind]
@@ -110,6 +113,10 @@ def compile_process(document: dict[str, Any], definition_id: str, version: int) 
         start=document["defaultStartPoint"],
         nodes={name: _node(name, fields) for name, fields in document["flowNodes"].items()},
         outputs=tuple(document.get("outputs", ())),
+        sensitive=tuple(sorted(set(document.get("sensitiveVariables", ())))),
+        watched_tasks=frozenset(
+            source for node in document["flowNodes"].values() for source in node.get("notActorOf", ())
+        ),
     )
 
 
@@ -125,8 +132,19 @@ def _node(name: str, fields: dict[str, Any]) -> Node:
         boundaries=tuple(dict.fromkeys(fields.get("boundaryEventIds", ()))),
         retry=_retry(fields["retryPolicy"]) if "retryPolicy" in fields else Retry(),
         schedule=_schedule(fields["schedulePolicy"]) if "schedulePolicy" in fields else None,
+        reads=_reads(fields),
         fields=fields,
     )
+
+
+def _reads(fields: dict[str, Any]) -> frozenset[str]:
+    match fields.get("providerType"):
+        case "VARIABLE":
+            return frozenset([fields["providerVariable"]])
+        case "TEMPLATE":
+            parts = (part for template in fields["correlationTemplates"] for part in template.values())
+            return frozenset(it["value"] for part in parts for it in part if it["type"] == "VARIABLE")
+    return frozenset()
 
 
 def _flow(fields: dict[str, Any]) -> Flow:

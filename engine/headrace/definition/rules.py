@@ -38,6 +38,18 @@ def check_names(names: Sequence[str], at: Location, findings: Findings) -> None:
         check_name(name, (*at, index), findings)
 
 
+def check_variable_lists(process: models.Process, findings: Findings) -> None:
+    check_names(process.outputs, ("outputs",), findings)
+    check_names(process.sensitive_variables, ("sensitiveVariables",), findings)
+    sensitive = set(process.sensitive_variables)
+    for index, name in enumerate(process.outputs):
+        if name in sensitive:
+            findings.refuse(
+                ("outputs", index),
+                f"{quote(name)} is sensitive, so it cannot go into a status. Remove it here.",
+            )
+
+
 def _needs(part: models.Part, attribute: str, reason: str, at: Location, findings: Findings) -> bool:
     """Refuse a blank field that another field's value calls for. True if it is there."""
     if missing := is_blank(getattr(part, attribute)):
@@ -136,6 +148,16 @@ def _executable_task(node: models.ExecutableTask, at: Location, findings: Findin
         findings.warn(at, "without maxAttempts the task is tried once and never retried.")
 
 
+def _external_task(node: models.ExternalTask, at: Location, findings: Findings) -> None:
+    check_names(node.candidate_groups, (*at, "candidateGroups"), findings)
+    check_names(node.writable_variables or (), (*at, "writableVariables"), findings)
+    if node.allow_spec_completion and (node.candidate_groups or node.not_actor_of):
+        findings.warn(
+            (*at, "allowSpecCompletion"),
+            "a completion in a spec has no actor, so candidateGroups and notActorOf refuse it.",
+        )
+
+
 def _schedule(node: models.NonInterruptiveTimer, at: Location, findings: Findings) -> None:
     if (policy := node.schedule_policy) is None:
         findings.warn(at, "this timer never fires. Give it a schedulePolicy.")
@@ -217,6 +239,7 @@ _RULES: list[tuple[type[models.Node], Callable[[Any, Location, Findings], None]]
     (models.DueDateSource, _due_date),
     (models.KeySource, _key_source),
     (models.ExecutableTask, _executable_task),
+    (models.ExternalTask, _external_task),
     (models.NonInterruptiveTimer, _schedule),
     (models.ExclusiveGateway, _exclusive_gateway),
     (models.CallActivity, _call_activity),

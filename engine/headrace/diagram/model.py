@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from headrace.definition.order import in_reading_order
 from headrace.definition.process import Kind
 
 EVENTS = (Kind.START, Kind.END, Kind.TIMER_TASK, Kind.CATCHER, Kind.THROWER)
@@ -38,12 +39,13 @@ class Diagram:
 
 
 def diagram_of(document: dict[str, Any]) -> Diagram:
+    ordered = in_reading_order(document)
     hosts: dict[str, list[str]] = {}
-    for node_id, fields in document["flowNodes"].items():
+    for node_id, fields in ordered.items():
         for boundary in fields.get("boundaryEventIds", ()):
             hosts.setdefault(boundary, []).append(node_id)
     nodes, flows = {}, []
-    for node_id, fields in document["flowNodes"].items():
+    for node_id, fields in ordered.items():
         kind = Kind(fields["type"])
         label = _one_line(fields.get("name", "")) or _one_line(node_id)
         failed = fields.get("outcome") == "Failed"

@@ -81,13 +81,20 @@ def _in_layers(diagram: Diagram) -> Placement:
     number |= {node.id: number[node.hosts[0]] for node in diagram.nodes.values() if node.hosts}
     pairs = [(number[flow.source], number[flow.target]) for flow in diagram.flows]
     spots, lanes = _layered(len(free), _forward_edges(len(free), pairs, number[diagram.start]))
+    # Flows leave a boundary node downwards, so the drawing is turned over if most of them would climb.
+    escapes = [
+        pair for flow, pair in zip(diagram.flows, pairs, strict=True) if diagram.nodes[flow.source].hosts
+    ]
+    if sum(spots[b][1] - spots[a][1] for a, b in escapes) < 0:
+        spots = {node: (layer, -y) for node, (layer, y) in spots.items()}
+        lanes = {edge: [-y for y in heights] for edge, heights in lanes.items()}
 
     widths: dict[int, int] = defaultdict(int)
     gaps: dict[int, int] = defaultdict(lambda: _GAP)
     for index, node in enumerate(free):
         widths[spots[index][0]] = max(widths[spots[index][0]], _size(node)[0], 80)
     for flow in diagram.flows:
-        if flow.label:
+        if flow.label or diagram.nodes[flow.source].hosts:
             gaps[spots[number[flow.source]][0]] = _LABELLED_GAP
     middles, left = {}, 0
     for layer in sorted(widths):

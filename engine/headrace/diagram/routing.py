@@ -10,6 +10,7 @@ from headrace.diagram.model import Flow
 _STUB, _PAST_CAPTION = 20, 52
 _BEND, _SHARED_LINE, _COLLISION = 60, 900, 10**7
 _RECENT_LINES = 12
+_TRACK = 10  # Lines about this close look like one.
 
 
 class Router:
@@ -36,19 +37,20 @@ class Router:
             else:
                 best, lowest = points, cost
         for a, b in pairwise(best):
-            line, low, high = _span(a, b)
-            self._lines[line].append((low, high, flow))
+            (level, track), low, high = _span(a, b)
+            for near in (track - 1, track, track + 1):
+                self._lines[level, near].append((low, high, flow))
         return best
 
     def label(self, label: str, points: list[Point]) -> Text:
         """On a level stretch if there is room, and on a late one, since forks share their first."""
-        stretches = sorted(list(pairwise(points))[::-1], key=lambda ends: ends[0][1] != ends[1][1])
+        stretches = sorted(pairwise(points[::-1]), key=lambda ends: ends[0][1] != ends[1][1])
         choices = []
         for (a, b), share in product(stretches, (0.5, 0.3, 0.7, 0.15, 0.85)):
             x, y = round(a[0] + (b[0] - a[0]) * share), round(a[1] + (b[1] - a[1]) * share)
             text = text_at(label, x, y, columns=16)
             room = abs(b[0] - a[0]) - (text.box.right - text.box.left) if a[1] == b[1] else abs(b[1] - a[1])
-            line, along = ((True, y), x) if a[1] == b[1] else ((False, x), y)
+            line, along = _span(a, b)[0], x if a[1] == b[1] else y
             sharers = sum(low - 30 < along < high + 30 for low, high, _ in self._lines[line][-_RECENT_LINES:])
             covers = self._shapes.touches(text.box) or self._captions.touches(text.box)
             choices.append(((covers, sharers > 1, room < 20), text))
@@ -60,7 +62,7 @@ class Router:
 
     def _candidates(self, flow: Flow, lanes: list[int], below: bool) -> Iterator[tuple[int, list[Point]]]:
         source, target = self._boxes[flow.source], self._boxes[flow.target]
-        sideways = 150 if _is_wide(source) else 15  # A task reads from left to right.
+        sideways = 150 if _is_wide(source) and target.x > source.x else 15  # A task reads from left to right.
         exits = [(sideways, (source.x, source.bottom), (source.x, source.bottom + _STUB))]
         if not below:
             exits.append((0, (source.right, source.y), (source.right + _STUB, source.y)))
@@ -72,7 +74,7 @@ class Router:
             (25 + 70 * _is_wide(target), (target.x, target.bottom), (target.x, target.bottom + _STUB)),
         ]
         top, bottom = min(source.y, target.y), max(source.y, target.y)
-        heights = [*lanes, top - 75, bottom + 75, bottom + 100, *self._outer]
+        heights = [*lanes, top - 75, bottom + 75, bottom + 105, bottom + 135, *self._outer]
         for (leaving, start, a), (entering, end, b) in product(exits, entries):
             for y in dict.fromkeys([a[1], b[1], *heights]):
                 if points := _straightened([start, a, (a[0], y), (b[0], y), b, end]):
@@ -102,7 +104,9 @@ def _is_wide(box: Box) -> bool:
 
 def _span(a: Point, b: Point) -> tuple[tuple[bool, int], int, int]:
     box = Box.between(a, b)
-    return ((True, a[1]), box.left, box.right) if a[1] == b[1] else ((False, a[0]), box.top, box.bottom)
+    if a[1] == b[1]:
+        return (True, a[1] // _TRACK), box.left, box.right
+    return (False, a[0] // _TRACK), box.top, box.bottom
 
 
 def _straightened(points: list[Point]) -> list[Point] | None:

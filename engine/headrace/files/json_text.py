@@ -33,6 +33,8 @@ def _explain(error: json.JSONDecodeError) -> str:
         return "the file is empty."
     if re.match(r",\s*[}\]]", before[-1:] + after) or re.match(r",\s*[}\]]", after):
         return "remove the comma after the last item."
+    if after.startswith("```"):
+        return "remove the ``` lines of the Markdown fence."
     if after.startswith(("//", "/*", "#")):
         return "comments are not allowed. Remove this one, or write the file as YAML."
     return f"{error.msg.removesuffix(' at').lower()} at column {error.colno}."

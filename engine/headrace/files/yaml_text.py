@@ -60,6 +60,8 @@ def _explain(path: Path, text: str, error: yaml.MarkedYAMLError) -> InvalidInput
     nearby = text.split("\n")[max(line - 1, 0) : line + 1]
     if any(source.lstrip(" ").startswith("\t") for source in nearby):
         message += ". Indent with spaces, not tabs"
+    elif any(source.startswith("```") for source in nearby):
+        message += ". Remove the ``` lines of the Markdown fence"
     elif any("\N{NO-BREAK SPACE}" in source for source in nearby):
         message += ". Replace the no-break spaces on this line or the one before with ordinary ones"
     return InvalidInput(f"{message}.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from headrace.definition.order import in_reading_order
 from headrace.definition.parse import Definition
 from headrace_operator.manifests.admission import NAME_CHARACTERS, is_resource_name
 from headrace_operator.resources import names
@@ -35,7 +36,7 @@ def resource_name(key: str) -> str:
 def manifest_of(definition: Definition, name: str | None, namespace: str | None) -> dict[str, Any]:
     nodes = {
         node_id: _tidy({field: value for field, value in node.items() if field != "id"})
-        for node_id, node in definition.document["flowNodes"].items()
+        for node_id, node in in_reading_order(definition.document).items()
     }
     metadata = {"name": name or resource_name(definition.key)}
     return {

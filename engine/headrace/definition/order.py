@@ -1,0 +1,17 @@
+"""The order in which people read a process."""
+
+from typing import Any
+
+
+def in_reading_order(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """A valid document's nodes, nearest to the start first, however its file or the cluster sorted them."""
+    nodes = document["flowNodes"]
+    ordered: dict[str, dict[str, Any]] = {}
+    for root in (document["defaultStartPoint"], *sorted(nodes)):
+        queue = [root]
+        for node_id in queue:
+            if node_id not in ordered:
+                node = ordered[node_id] = nodes[node_id]
+                queue += node.get("boundaryEventIds", ())
+                queue += [flow["targetNodeId"] for flow in node.get("outgoing", ())]
+    return ordered
