@@ -252,6 +252,27 @@ spec:
                       type: boolean
                       description: 'For an external task: let a ProcessInstance''s spec.completions complete it.'
                       nullable: true
+                    candidateGroups:
+                      type: array
+                      description: 'For an external task: only members of these Kubernetes groups may claim or complete
+                        it.'
+                      items:
+                        type: string
+                      nullable: true
+                    writableVariables:
+                      type: array
+                      description: 'For an external task: the only variables that completing it may write. Default:
+                        any.'
+                      items:
+                        type: string
+                      nullable: true
+                    notActorOf:
+                      type: array
+                      description: 'For an external task: the start event or earlier external tasks, whose actors
+                        may not do this one.'
+                      items:
+                        type: string
+                      nullable: true
                     boundaryEvents:
                       description: Found in Kikwiflow's files. It has no effect.
                       nullable: true
@@ -449,6 +470,13 @@ spec:
               outputs:
                 type: array
                 description: The only variables that are ever copied into a ProcessInstance's status.
+                items:
+                  type: string
+                nullable: true
+              sensitiveVariables:
+                type: array
+                description: Variables that are masked wherever people read them, here and in children. No spec
+                  may hold them.
                 items:
                   type: string
                 nullable: true

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from headrace.definition.process import Kind
-from headrace.errors import HeadraceError
-from headrace.interpreter import lifecycle
+from headrace.errors import HeadraceError, InvalidInput
+from headrace.interpreter import lifecycle, sensitive
 from headrace.interpreter.draft import Draft
 from headrace.interpreter.nodes import external_task
 from headrace.interpreter.state import Completion, Declaration, Raised, Status, Verdict
@@ -64,6 +64,10 @@ def _try(draft: Draft, completion: Completion) -> Verdict:
         return Verdict("Refused", f'The process has no external task "{completion.node}".')
     if not node.fields.get("allowSpecCompletion"):
         return Verdict("Refused", f'The task "{node.id}" does not set allowSpecCompletion.')
+    try:
+        sensitive.refuse_in_spec(draft.instance, completion.variables)
+    except InvalidInput as error:
+        return Verdict("Refused", str(error))
     if draft.instance.status is not Status.ACTIVE:
         return Verdict("Skipped", "The instance has ended.")
     task_ids = [token.task_id for token in open_tasks(draft.process, draft.instance) if token.node == node.id]
@@ -75,7 +79,7 @@ def _try(draft: Draft, completion: Completion) -> Verdict:
     try:
         raised = Raised.of(code) if code else None
         external_task.complete(
-            draft, task_id=task_id, variables=completion.variables, raised=raised, actor=None
+            draft, task_id=task_id, variables=completion.variables, raised=raised, actor=None, groups=()
         )
     except HeadraceError as error:
         return Verdict("Refused", str(error))

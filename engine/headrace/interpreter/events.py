@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Concatenate, ParamSpec
 
 from headrace.definition.process import Flow, Kind, Node
+from headrace.interpreter import sensitive
 from headrace.interpreter.draft import Draft, Event, Visit, turn_id
 from headrace.interpreter.state import Incident, Instance, Parent, Token
 
@@ -133,6 +134,7 @@ def gateway_answered(draft: Draft, node: Node, answer: str | None, flow: Flow) -
         "chosenFlowId": flow.id,
         "targetNodeId": flow.target,
         "evaluatedAt": draft.now,
+        **({"sensitiveAnswer": True} if sensitive.feeds(draft.instance, node) else {}),
     }
 
 

@@ -1,11 +1,12 @@
 """What follows a failure: a retry, an error handler or an incident. It stays at the node that failed."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from headrace import limits
 from headrace.definition.process import Kind, Node
 from headrace.errors import Conflict
-from headrace.interpreter import events, flow
+from headrace.interpreter import events, flow, sensitive
 from headrace.interpreter.draft import Draft, Stumble, token_of, turn_id
 from headrace.interpreter.state import Incident, Job, Phase, Raised, Status, Token
 from headrace.variables import storable
@@ -30,6 +31,9 @@ def clipped(message: str) -> str:
 
 def fail(draft: Draft, token: Token, failure: Failure) -> None:
     node = draft.node_of(token)
+    if draft.instance.sensitive:
+        hide = partial(sensitive.redacted, draft.instance)
+        failure = Failure(hide(failure.message), hide(failure.error_type), hide(failure.stack_trace or ""))
     if node.kind in _REPORTED_KINDS:
         error = (failure.error_type, failure.message, failure.stack_trace)
         events.node_finished(draft, token, "ERROR", error=error)
@@ -49,7 +53,7 @@ def fail(draft: Draft, token: Token, failure: Failure) -> None:
 def open_incident(
     draft: Draft, token: Token, kind: str, message: str, stack_trace: str | None = None
 ) -> None:
-    message = clipped(message)
+    message = clipped(sensitive.redacted(draft.instance, message))
     _stop(draft, token, message, stack_trace)
     job_id = turn_id(draft.instance, token)
     token.phase = Phase.FAILED
@@ -85,6 +89,7 @@ def raise_business_error(draft: Draft, token: Token, raised: Raised) -> None:
         if handler.fields.get("errorCode") in (None, raised.code):
             flow.interrupt(draft, token, handler.id)
             return
+    raised = Raised(raised.code, sensitive.redacted(draft.instance, raised.message))
     events.node_finished(draft, token, "ERROR", error=("BusinessError", raised.message, None))
     if is_caught(draft, node, raised.code):
         draft.instance.raised = raised

@@ -45,6 +45,7 @@ class Work:
     idempotency_key: str
     variables: Variables
     lease_until: datetime
+    parameters: str = "{}"  # the node's `with`, evaluated, as JSON text
 
 
 def work_of(instance: Instance, token: Token, transient: Variables) -> Work:
@@ -63,6 +64,7 @@ def work_of(instance: Instance, token: Token, transient: Variables) -> Work:
         idempotency_key=idempotency_key(instance, token),
         variables=instance.variables | transient if transient else instance.variables,
         lease_until=job.lease.until,
+        parameters=job.parameters,
     )
 
 

@@ -1,12 +1,14 @@
 """Commands on an instance as a whole."""
 
 from headrace.errors import Conflict
-from headrace.interpreter import events, flow
+from headrace.interpreter import events, flow, sensitive
 from headrace.interpreter.draft import Draft
 from headrace.interpreter.state import Status, Variables
 
 
 def start(draft: Draft) -> None:
+    if draft.process.sensitive:
+        sensitive.extend(draft.instance, draft.process.sensitive)
     events.instance_started(draft)
     flow.move(draft, draft.new_token(draft.process.start), draft.process.start)
 

@@ -45,6 +45,7 @@ class Job(Struct, frozen=True, omit_defaults=True):
     provider_for: str | None = None  # the node that asked; None for a task's handler
     lease: Lease | None = None
     expiries: int = 0
+    parameters: str = "{}"
 
 
 class Incident(Struct, frozen=True, omit_defaults=True):
@@ -181,6 +182,8 @@ class Instance(Struct, omit_defaults=True):
     status: Status = Status.ACTIVE
     suspended: bool = False
     variables: Variables = {}
+    sensitive: tuple[str, ...] = ()  # its definition's, and those that came from its parent or children
+    actors: dict[str, tuple[str | None, ...]] = {}  # who completed the tasks that some notActorOf names
     tokens: dict[int, Token] = {}
     counter: int = 0  # last number given to a token or a call
     sequence: int = 0  # of the last event

@@ -11,10 +11,11 @@ from headrace.definition.process import Process
 from headrace.errors import Conflict, NotFound
 from headrace.handlers import Handlers
 from headrace.ids import instance_of
-from headrace.interpreter import declared, failures, lifecycle
+from headrace.interpreter import declared, failures, lifecycle, sensitive
 from headrace.interpreter.draft import Command, Draft, Recording
 from headrace.interpreter.interpret import interpret, wake
 from headrace.interpreter.nodes import external_task
+from headrace.interpreter.reviewers import Groups
 from headrace.interpreter.state import Declaration, Instance, Raised, Variables
 from headrace.listeners import Channel, Listener, light_events
 from headrace.runtime.attendant import Attendant
@@ -105,6 +106,7 @@ class Runtime(Generic[S]):
         def command(draft: Draft) -> None:
             lifecycle.start(draft)
             if request.declaration is not None:
+                sensitive.refuse_in_spec(draft.instance, request.variables)
                 declared.declare(draft, declaration=request.declaration)
 
         draft = Draft(process, request.instance(process, self.clock.now()), self.lanes.recording)
@@ -123,21 +125,29 @@ class Runtime(Generic[S]):
         *,
         raised: Raised | None = None,
         actor: str | None = None,
+        groups: Groups = None,
         transient: Variables | None = None,
     ) -> Instance:
         command = partial(
-            external_task.complete, task_id=task_id, variables=variables, raised=raised, actor=actor
+            external_task.complete,
+            task_id=task_id,
+            variables=variables,
+            raised=raised,
+            actor=actor,
+            groups=groups,
         )
         return await self._set_off(instance_of(task_id), self.lanes.entry(command, transient))
 
-    async def claim(self, task_id: str, assignee: str, *, actor: str | None = None) -> Instance:
+    async def claim(
+        self, task_id: str, assignee: str, *, actor: str | None = None, groups: Groups = None
+    ) -> Instance:
         checked_name(assignee, "The assignee")
-        command = partial(external_task.claim, task_id=task_id, assignee=assignee, actor=actor)
+        command = partial(external_task.claim, task_id=task_id, assignee=assignee, actor=actor, groups=groups)
         return await self.lanes.apply(instance_of(task_id), command)
 
-    async def unclaim(self, task_id: str, *, actor: str | None = None) -> Instance:
+    async def unclaim(self, task_id: str, *, actor: str | None = None, groups: Groups = None) -> Instance:
         return await self.lanes.apply(
-            instance_of(task_id), partial(external_task.unclaim, task_id=task_id, actor=actor)
+            instance_of(task_id), partial(external_task.unclaim, task_id=task_id, actor=actor, groups=groups)
         )
 
     async def set_variables(

@@ -79,6 +79,7 @@ def event_document(instance: Instance, event: Event) -> Document:
         "relayStatus": "PENDING",
         "lockedUntil": None,
         "payload": payload,
+        **({"sensitiveVariables": list(instance.sensitive)} if instance.sensitive else {}),
     }
 
 
@@ -101,6 +102,7 @@ def history_entry(document: Document) -> Document:
         "sequence": document["sequence"],
         "timestamp": document["timestamp"],
         "payload": payload,
+        **({"sensitiveVariables": hidden} if (hidden := document.get("sensitiveVariables")) else {}),
     }
 
 

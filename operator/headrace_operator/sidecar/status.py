@@ -187,7 +187,7 @@ def _outputs(process: Process, instance: Instance) -> tuple[Json, list[str]]:
     too_large = []
     room = OUTPUTS_BYTES
     for name in process.outputs:
-        if (text := instance.variables.get(name)) is None:
+        if (text := instance.variables.get(name)) is None or name in instance.sensitive:
             continue
         output = decode_variables({name: text}) if len(text) <= room else None
         if output is not None and (needed := size(output)) <= room:

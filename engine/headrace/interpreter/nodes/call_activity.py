@@ -9,7 +9,7 @@ from headrace import limits
 from headrace.definition.process import Node, Process
 from headrace.errors import Conflict, LimitExceeded
 from headrace.ids import derived_id
-from headrace.interpreter import events, failures, flow
+from headrace.interpreter import events, failures, flow, sensitive
 from headrace.interpreter.draft import Draft, token_of, turn_id
 from headrace.interpreter.failures import Failure
 from headrace.interpreter.nodes import boundaries
@@ -109,6 +109,9 @@ def _child(
     suffix = f"#{index}" if node.fields.get("collectionVariable") else ""
     outputs = tuple(node.fields.get("outputVariables", ()))
     catches = failures.handled_codes(draft, node)
+    hidden = parent.sensitive
+    if item is not None and node.fields["collectionVariable"] in hidden:
+        hidden = (*hidden, node.fields["elementVariable"])
     return Instance(
         id=child_id(call, index),
         tenant=parent.tenant,
@@ -121,6 +124,7 @@ def _child(
         origin="CALL_ACTIVITY",
         parent=Parent(parent.id, node.id, call.id, call.ordinal, index, depth, outputs, catches),
         variables=variables,
+        sensitive=hidden,
     )
 
 
@@ -149,6 +153,7 @@ def child_ended(draft: Draft, *, child: Instance) -> None:
     else:
         token.call = replace(call, finished=call.finished + 1, finished_bits=f"{reported | 1 << index:x}")
         if child.parent.outputs:
+            sensitive.extend(draft.instance, set(child.parent.outputs).intersection(child.sensitive))
             _keep_outputs(draft, token, call, index, _picked(child.variables, child.parent.outputs))
         _carry_on(draft, token, token.call)
 

@@ -2,26 +2,40 @@
 
 from headrace.definition.process import Kind, Node
 from headrace.errors import Conflict, NotFound
-from headrace.interpreter import events, failures, flow
+from headrace.interpreter import events, failures, flow, reviewers
 from headrace.interpreter.draft import Draft, token_of, turn_id
 from headrace.interpreter.nodes import boundaries
+from headrace.interpreter.reviewers import Groups
 from headrace.interpreter.state import Phase, Raised, Token, Variables
 from headrace.interpreter.views import key_task_id
 
 
 def enter(draft: Draft, token: Token, node: Node) -> None:
     boundaries.arm(draft, token, node)
+    if reason := reviewers.unknown_actor(draft, node):
+        failures.open_incident(draft, token, "UNKNOWN_ACTOR", reason)
+        return
     if token.failures:  # Opened again after an incident: an answer to the earlier task must not fit.
         token.turn += 1
     token.phase, token.task_id = Phase.WAITING, turn_id(draft.instance, token)
 
 
 def complete(
-    draft: Draft, *, task_id: str, variables: Variables, raised: Raised | None, actor: str | None
+    draft: Draft,
+    *,
+    task_id: str,
+    variables: Variables,
+    raised: Raised | None,
+    actor: str | None,
+    groups: Groups,
 ) -> None:
     token = _open_task(draft, task_id)
-    if raised is None or failures.is_caught(draft, draft.node_of(token), raised.code):
+    node = draft.node_of(token)
+    reviewers.admit(draft, node, actor, groups)
+    reviewers.admit_writes(node, [*variables, *draft.transient])
+    if raised is None or failures.is_caught(draft, node, raised.code):
         draft.write(variables)
+    reviewers.note_actor(draft, node, actor)
     token = draft.edit(token.id)
     draft.must_commit, draft.trigger = True, task_id
     draft.instance.steps = 0
@@ -32,14 +46,18 @@ def complete(
         failures.raise_business_error(draft, token, raised)
 
 
-def claim(draft: Draft, *, task_id: str, assignee: str, actor: str | None) -> None:
-    token = draft.edit(_open_task(draft, task_id).id)
+def claim(draft: Draft, *, task_id: str, assignee: str, actor: str | None, groups: Groups) -> None:
+    token = _open_task(draft, task_id)
+    reviewers.admit(draft, draft.node_of(token), assignee, groups)
+    token = draft.edit(token.id)
     token.assignee = assignee
     events.task_claimed(draft, token, actor)
 
 
-def unclaim(draft: Draft, *, task_id: str, actor: str | None) -> None:
-    token = draft.edit(_open_task(draft, task_id).id)
+def unclaim(draft: Draft, *, task_id: str, actor: str | None, groups: Groups) -> None:
+    token = _open_task(draft, task_id)
+    reviewers.admit_groups(draft.node_of(token), groups)
+    token = draft.edit(token.id)
     events.task_unclaimed(draft, token, actor)
     token.assignee = None
 

@@ -1,0 +1,1 @@
+"""The executors that Headrace brings, for steps that need no code."""
