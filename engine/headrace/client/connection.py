@@ -1,13 +1,15 @@
 """Calls to the HTTP API, with its refusals raised as Headrace's own errors."""
 
-from collections.abc import AsyncIterator
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from headrace.errors import (
     Conflict,
@@ -20,6 +22,8 @@ from headrace.errors import (
 )
 
 REQUEST_SECONDS = 30
+
+Token = str | Path | Callable[[], Awaitable[str]] | None
 
 _DEFAULT_BASE_PATH = "/api/v1"
 _REFUSALS: dict[int, type[HeadraceError]] = {
@@ -40,50 +44,92 @@ class _Error(msgspec.Struct):
 
 
 @asynccontextmanager
-async def connect(url: str, token: str | Path | None, namespace: str | None) -> AsyncIterator["Connection"]:
+async def connect(
+    url: str, token: Token, namespace: str | None, ca_file: str | Path | None = None
+) -> AsyncIterator["Connection"]:
+    if namespace and not namespace.isprintable():
+        raise InvalidInput("The namespace holds a line break or another control character.")
     headers = {"Content-Type": "application/json", **({"X-Tenant-Id": namespace} if namespace else {})}
     base = _base(url)
     # Without a limit on connections, so that a renewal never queues behind other calls.
-    async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0)) as session:
+    connector = aiohttp.TCPConnector(limit=0, ssl=_trusting(ca_file) if ca_file else True)
+    async with aiohttp.ClientSession(headers=headers, connector=connector) as session:
         yield Connection(session, base, token)
 
 
 def _base(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None:
+    try:
+        parts = URL(url.strip())
+    except ValueError:
+        parts = URL()
+    if parts.scheme not in ("http", "https") or not parts.host or "@" in parts.raw_authority:
         raise InvalidInput('The URL of the API must look like "https://host:port", with no user or password.')
-    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/') or _DEFAULT_BASE_PATH}"
+    return f"{parts.origin()}{parts.raw_path.rstrip('/') or _DEFAULT_BASE_PATH}"
+
+
+def _trusting(ca_file: str | Path) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise InvalidInput(f"The CA file {ca_file} cannot be read as PEM certificates: {error}") from None
 
 
 class Connection:
-    def __init__(self, session: aiohttp.ClientSession, base: str, token: str | Path | None) -> None:
+    def __init__(self, session: aiohttp.ClientSession, base: str, token: Token) -> None:
         self._session = session
         self._base = base
         self._token = token
 
     async def post(self, path: str, body: Any, *, seconds: float = REQUEST_SECONDS) -> bytes:
+        return await self.send("POST", path, body, seconds=seconds)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        seconds: float = REQUEST_SECONDS,
+    ) -> bytes:
+        """`path` is sent as it is, so its parts must be escaped. A None in `query` is left out."""
+        given = {name: value for name, value in (query or {}).items() if value is not None}
         try:
-            async with self._session.post(
-                self._base + path,
-                data=aiohttp.BytesPayload(msgspec.json.encode(body)),
-                headers=self._authorization(),
+            async with self._session.request(
+                method,
+                URL(self._base + path + (f"?{urlencode(given)}" if given else ""), encoded=True),
+                data=None if body is None else aiohttp.BytesPayload(msgspec.json.encode(body)),
+                headers={**await self._authorization(), **(headers or {})},
                 timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=5),
                 allow_redirects=False,
             ) as response:
                 content = await response.read()
+        except UnicodeEncodeError:
+            raise InvalidInput("The request holds text that is not valid Unicode.") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            raise Forbidden(
+                f"The certificate of {self._base} is not trusted: {cause}. "
+                "Name its authority's file in HEADRACE_CA_FILE, or as ca_file in Python."
+            ) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(f"{self._base} did not answer: {str(error) or 'it timed out'}") from None
         if response.status >= 300:
             raise self._refusal(response, content)
         return content
 
-    def _authorization(self) -> dict[str, str]:
+    async def _authorization(self) -> dict[str, str]:
         token = self._token
         if isinstance(token, Path):  # Read each time, since the kubelet replaces it.
             try:
                 token = token.read_text(encoding="utf-8-sig")
             except (OSError, UnicodeError) as error:
                 raise Forbidden(f"The token file {token} cannot be read: {error}") from None
+        elif callable(token):
+            token = await token()
+        if token and not token.strip().isprintable():
+            raise Forbidden("The token holds a line break or another control character.")
         return {"Authorization": f"Bearer {token.strip()}"} if token else {}
 
     def _refusal(self, response: aiohttp.ClientResponse, content: bytes) -> HeadraceError:

@@ -25,10 +25,12 @@ class _Job(msgspec.Struct, rename="camel"):
     idempotency_key: str
     variables: dict[str, Raw]
     lease_until: datetime
+    parameters: Raw = Raw(b"{}")
 
     def work(self) -> Work:
         fields = msgspec.structs.asdict(self)
         fields["variables"] = {name: bytes(text).decode() for name, text in self.variables.items()}
+        fields["parameters"] = bytes(self.parameters).decode()
         return Work(**fields)
 
 

@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from headrace.client.connection import connect
+from headrace.client.connection import Token, connect
 from headrace.client.jobs import RemoteJobs
 from headrace.errors import Conflict, HeadraceError, InvalidInput, NotFound, Unavailable
 from headrace.handlers import Handlers
@@ -24,7 +24,8 @@ class Worker:
     """Takes the jobs that `handlers` can do, at most `concurrency` at a time.
 
     `url` is the server's address; a path in it replaces /api/v1. A `token` that is a `Path` is read
-    again for each call. `namespace` may be "*" for all; without one, only jobs of no tenant are taken.
+    again for each call, and an async function is asked again. `namespace` may be "*" for all; without
+    one, only jobs of no tenant are taken.
     """
 
     def __init__(
@@ -32,8 +33,9 @@ class Worker:
         handlers: Handlers,
         *,
         url: str,
-        token: str | Path | None = None,
+        token: Token = None,
         namespace: str | None = None,
+        ca_file: str | Path | None = None,
         concurrency: int = 16,
         lease_seconds: float = 30,
         drain_seconds: float = 25,
@@ -43,7 +45,7 @@ class Worker:
         if concurrency < 1:
             raise InvalidInput("A worker's concurrency must be at least 1.")
         self._handlers = handlers
-        self._address = (url, token, namespace)
+        self._address = (url, token, namespace, ca_file)
         self._concurrency = concurrency
         self._lease_seconds = lease_seconds
         self._drain_seconds = drain_seconds

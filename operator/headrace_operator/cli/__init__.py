@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from headrace.errors import HeadraceError
-from headrace_operator.cli import definitions, local, programs, scenarios
+from headrace_operator.cli import definitions, local, programs, scenarios, worker
 
 app = typer.Typer(
     help="Run business processes on Kubernetes and MongoDB.",
@@ -22,6 +22,7 @@ app.add_typer(local.commands)
 app.add_typer(definitions.commands)
 app.add_typer(scenarios.commands)
 app.add_typer(programs.commands)
+app.add_typer(worker.commands)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,71 @@
+"""Where the API is, who calls it, and in which namespace."""
+
+import os
+from functools import cache
+from ipaddress import ip_address
+from pathlib import Path
+from typing import TypedDict
+
+from yarl import URL
+
+from headrace.client.connection import Token
+from headrace.errors import InvalidInput
+from headrace_operator.cli.kubeconfig import current_context
+
+POD_TOKEN = Path("/var/run/secrets/headrace.io/token")
+POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+class Address(TypedDict):
+    url: str
+    token: Token
+    namespace: str | None
+    ca_file: str | None
+
+
+def find_address(namespace: str | None, everywhere: bool = False) -> Address:
+    """An empty `namespace` means no tenant. The kubeconfig is read only for what is still missing."""
+    url = _setting("URL")
+    if url is None:
+        raise InvalidInput(
+            'HEADRACE_URL is not set. Write one like "https://headrace.example.com", '
+            "or run `source .headrace/env` beside `headrace up`."
+        )
+    context = cache(current_context)
+    token_file = _setting("TOKEN_FILE")
+    token: Token = _setting("TOKEN") or (Path(token_file) if token_file else None)
+    if token is None and POD_TOKEN.exists():
+        token = POD_TOKEN
+    if token is None and (found := context()) and found.token:
+        _require_private(url)
+        token = found.token
+
+    if everywhere:
+        namespace = "*"
+    elif namespace is None and (namespace := _setting("NAMESPACE")) is None:
+        if found := context():
+            namespace = found.namespace
+        elif POD_NAMESPACE.exists():
+            namespace = POD_NAMESPACE.read_text().strip()
+        elif token:  # With no sign of a cluster at all, there is no tenant.
+            namespace = "default"
+    return Address(url=url, token=token, namespace=namespace or None, ca_file=_setting("CA_FILE"))
+
+
+def _setting(name: str) -> str | None:
+    return os.environ.get(f"HEADRACE_{name}", "").strip() or None
+
+
+def _require_private(url: str) -> None:
+    try:
+        parts = URL(url)
+        private = (
+            parts.scheme != "http" or parts.host == "localhost" or ip_address(parts.host or "").is_loopback
+        )
+    except ValueError:
+        private = False
+    if not private:
+        raise InvalidInput(
+            "The kubeconfig's token opens the whole cluster, so it is sent only over TLS or to loopback. "
+            "Use an https HEADRACE_URL or `kubectl port-forward`, or set HEADRACE_TOKEN."
+        )
