@@ -192,7 +192,14 @@ spec:
                       nullable: true
                     executor:
                       type: string
-                      description: 'For an executable task: the name of the handler that a worker offers.'
+                      description: 'For an executable task: a handler that a worker offers, or a built-in one such
+                        as headrace/http.'
+                      nullable: true
+                    with:
+                      type: object
+                      description: 'For an executable task: its parameters. In text, ${...} is a CEL expression
+                        over the variables.'
+                      x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                     retryPolicy:
                       type: object
@@ -281,8 +288,8 @@ spec:
                       type: string
                       nullable: true
                       description: 'Where a gateway''s answer, a timer''s due date or a correlation key comes from.
-                        Values: VARIABLE, BEAN, STATIC, TEMPLATE.'
-                      pattern: ^(VARIABLE|BEAN|STATIC|TEMPLATE)$
+                        Values: VARIABLE, BEAN, CEL, STATIC, TEMPLATE.'
+                      pattern: ^(VARIABLE|BEAN|CEL|STATIC|TEMPLATE)$
                     providerVariable:
                       type: string
                       description: 'For providerType VARIABLE: the variable to read.'
@@ -290,6 +297,10 @@ spec:
                     providerBean:
                       type: string
                       description: 'For providerType BEAN: the name of the provider that a worker offers.'
+                      nullable: true
+                    expression:
+                      type: string
+                      description: 'For providerType CEL: an expression over the variables, such as amount > 1000.'
                       nullable: true
                     defaultFlow:
                       description: Found in Kikwiflow's files. It has no effect.
@@ -314,12 +325,12 @@ spec:
                       nullable: true
                     keyPrefix:
                       type: string
-                      description: 'For providerType VARIABLE: text put before the value to make the correlation
+                      description: 'For providerType VARIABLE or CEL: text put before the value to make the correlation
                         key.'
                       nullable: true
                     keySuffix:
                       type: string
-                      description: 'For providerType VARIABLE: text put after the value to make the correlation
+                      description: 'For providerType VARIABLE or CEL: text put after the value to make the correlation
                         key.'
                       nullable: true
                     displayNamePrefix:

@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
+import json
 import traceback
 from collections.abc import Callable, KeysView
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
@@ -32,6 +33,7 @@ class Task:
     node: str
     attempt: int
     idempotency_key: str
+    parameters: dict[str, Any] = field(default_factory=dict)  # the node's `with`, evaluated
 
 
 class _Variables(dict[str, Any]):
@@ -109,6 +111,7 @@ async def _run_task(function: Callable[..., Any], work: Work) -> Answer:
         work.node,
         work.attempt,
         work.idempotency_key,
+        json.loads(work.parameters),
     )
     raised = None
     try:

@@ -136,22 +136,24 @@ class Provided(Node):
     """For providerType VARIABLE: the variable to read."""
     provider_bean: str = ""
     """For providerType BEAN: the name of the provider that a worker offers."""
+    expression: str = ""
+    """For providerType CEL: an expression over the variables, such as amount > 1000."""
 
 
 class DueDateSource(Provided):
-    provider_type: Annotated[Literal["STATIC", "VARIABLE", "BEAN"] | None, REQUIRED] = None
+    provider_type: Annotated[Literal["STATIC", "VARIABLE", "BEAN", "CEL"] | None, REQUIRED] = None
     static_value: str = ""
     """For providerType STATIC on a timer: ISO 8601 duration (PT30M) or instant (2030-01-31T09:00:00Z)."""
 
 
 class KeySource(Provided):
-    provider_type: Annotated[Literal["STATIC", "VARIABLE", "BEAN", "TEMPLATE"] | None, REQUIRED] = None
+    provider_type: Annotated[Literal["STATIC", "VARIABLE", "BEAN", "TEMPLATE", "CEL"] | None, REQUIRED] = None
     static_key: str = ""
     """For providerType STATIC: the correlation key."""
     key_prefix: str = ""
-    """For providerType VARIABLE: text put before the value to make the correlation key."""
+    """For providerType VARIABLE or CEL: text put before the value to make the correlation key."""
     key_suffix: str = ""
-    """For providerType VARIABLE: text put after the value to make the correlation key."""
+    """For providerType VARIABLE or CEL: text put after the value to make the correlation key."""
     display_name_prefix: str | None = None
     """Text put before the value to make a correlation key's name for people to read."""
     display_name_suffix: str | None = None
@@ -173,7 +175,9 @@ class ExecutableTask(Host):
     leftovers = ("backoffStrategy",)
 
     executor: Annotated[str, REQUIRED] = ""
-    """For an executable task: the name of the handler that a worker offers."""
+    """For an executable task: a handler that a worker offers, or a built-in one such as headrace/http."""
+    parameters: dict[str, Any] = Field(default_factory=dict, alias="with")
+    """For an executable task: its parameters. In text, ${...} is a CEL expression over the variables."""
     retry_policy: RetryPolicy | None = None
     """For an executable task: how a technical failure is retried. Default: three attempts, PT3M apart."""
 
@@ -196,7 +200,7 @@ class ExternalTask(Host):
 class ExclusiveGateway(Provided):
     leftovers = ("defaultFlow",)
 
-    provider_type: Annotated[Literal["VARIABLE", "BEAN"] | None, REQUIRED] = None
+    provider_type: Annotated[Literal["VARIABLE", "BEAN", "CEL"] | None, REQUIRED] = None
 
 
 class ParallelGateway(Node):

@@ -12,6 +12,7 @@ from headrace.definition.graph import Graph
 from headrace.definition.plain import PastLimit, plain_copy
 from headrace.definition.rules import check_name, check_node, check_variable_lists
 from headrace.definition.shape import Loader
+from headrace.definition.steps import check_step
 from headrace.definition.wording import quote
 from headrace.errors import InvalidDefinition, LimitExceeded, Problem
 
@@ -95,6 +96,7 @@ def _load(
     process.default_start_point = graph.start_point(process.default_start_point)
     for node_id, node in nodes.items():
         check_node(node, ("flowNodes", node_id), findings)
+        check_step(node, ("flowNodes", node_id), findings)
         graph.check(node_id)
         graph.check_earlier_actors(node_id, process.default_start_point)
         check_name(node_id, ("flowNodes", node_id), findings)

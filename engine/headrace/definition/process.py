@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
+from headrace.definition.expressions.expression import Expression, compile_expression
+from headrace.definition.steps import compile_parameters
 from headrace.definition.times import next_cron, parse_duration, parse_instant
 
 LONGEST_RETRY_DELAY = timedelta(days=3650)
@@ -87,6 +89,8 @@ class Node:
     retry: Retry
     schedule: Schedule | None
     reads: frozenset[str]  # the variables that its answer, date or keys are made from
+    expression: Expression | None
+    parameters: dict[str, Any]  # its `with`, compiled
     fields: dict[str, Any]  # the node as it was written, for what only one kind reads
 
 
@@ -121,6 +125,7 @@ def compile_process(document: dict[str, Any], definition_id: str, version: int) 
 
 
 def _node(name: str, fields: dict[str, Any]) -> Node:
+    expression = compile_expression(fields["expression"]) if fields.get("providerType") == "CEL" else None
     return Node(
         id=name,
         kind=Kind(fields["type"]),
@@ -132,7 +137,9 @@ def _node(name: str, fields: dict[str, Any]) -> Node:
         boundaries=tuple(dict.fromkeys(fields.get("boundaryEventIds", ()))),
         retry=_retry(fields["retryPolicy"]) if "retryPolicy" in fields else Retry(),
         schedule=_schedule(fields["schedulePolicy"]) if "schedulePolicy" in fields else None,
-        reads=_reads(fields),
+        reads=expression.reads if expression else _reads(fields),
+        expression=expression,
+        parameters=compile_parameters(fields),
         fields=fields,
     )
 

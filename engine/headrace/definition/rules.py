@@ -8,6 +8,8 @@ from pydantic.alias_generators import to_camel
 
 from headrace import limits
 from headrace.definition import models, times
+from headrace.definition.expressions.expression import compile_expression
+from headrace.definition.expressions.syntax import ExpressionError
 from headrace.definition.findings import Findings, Location
 from headrace.definition.shape import is_blank
 from headrace.definition.wording import quote
@@ -60,7 +62,7 @@ def _needs(part: models.Part, attribute: str, reason: str, at: Location, finding
 def _read(read: Callable[[str], T], text: str, at: Location, findings: Findings) -> T | None:
     try:
         return read(text)
-    except ValueError as error:
+    except (ValueError, ExpressionError) as error:
         findings.refuse(at, str(error))
         return None
 
@@ -91,9 +93,14 @@ def _provider(node: models.Provided, at: Location, findings: Findings) -> None:
         "BEAN": "provider_bean",
         "STATIC": "static_key" if isinstance(node, models.KeySource) else "static_value",
         "TEMPLATE": "correlation_templates",
+        "CEL": "expression",
     }.get(node.provider_type or "")
     reason = f"providerType is {node.provider_type}"
-    if selected and _needs(node, selected, reason, at, findings) and selected.startswith("provider"):
+    if not selected or not _needs(node, selected, reason, at, findings):
+        return
+    if selected == "expression":
+        _read(compile_expression, node.expression, (*at, selected), findings)
+    elif selected.startswith("provider"):
         check_name(getattr(node, selected), (*at, to_camel(selected)), findings)
 
 

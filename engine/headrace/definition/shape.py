@@ -144,7 +144,7 @@ def _choices(annotation: Any) -> list[str]:
 @cache
 def _fields(model: type[Part]) -> dict[str, type[Part] | None]:
     """Each field's name in the format, with the model of the objects that it holds."""
-    return {to_camel(name): _inner_part(field.annotation) for name, field in model.model_fields.items()}
+    return {field.alias or name: _inner_part(field.annotation) for name, field in model.model_fields.items()}
 
 
 @cache
@@ -156,7 +156,7 @@ def _required(model: type[Part]) -> list[tuple[str, str]]:
 
 @cache
 def _nested(model: type[Part]) -> list[tuple[str, str]]:
-    return [(name, to_camel(name)) for name in model.model_fields if _fields(model)[to_camel(name)]]
+    return [(name, to_camel(name)) for name in model.model_fields if _fields(model).get(to_camel(name))]
 
 
 def _node_types_with(name: str) -> list[str]:

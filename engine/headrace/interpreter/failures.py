@@ -45,7 +45,7 @@ def fail(draft: Draft, token: Token, failure: Failure) -> None:
     token.due = draft.now + node.retry.delay_after(token.failures)
     if token.due > draft.now:
         draft.instance.steps = 0
-    if node.kind is Kind.EXECUTABLE_TASK:
+    if node.kind is Kind.EXECUTABLE_TASK and not node.parameters:  # `with` is evaluated afresh, on entering.
         token.phase, token.job = Phase.CALLING, Job(node.fields["executor"])
     events.retry_scheduled(draft, token, retries_left)
 

@@ -8,6 +8,7 @@ from typing import Any
 from headrace import limits
 from headrace.definition.process import Node
 from headrace.definition.times import due_from
+from headrace.definition.wording import quote
 from headrace.errors import InvalidInput
 from headrace.interpreter.draft import Draft
 from headrace.interpreter.failures import Failure
@@ -47,6 +48,11 @@ def variable_value(draft: Draft, name: str) -> Any:
 
 
 def provided_value(draft: Draft, token: Token, node: Node) -> Any:
+    if node.expression is not None:
+        try:
+            return node.expression.evaluate(draft.variable)
+        except InvalidInput as error:
+            raise Failure(f'In "{node.id}", {error}', type(error).__name__) from None
     if node.fields["providerType"] == "VARIABLE":
         return variable_value(draft, node.fields["providerVariable"])
     if node.id not in token.answers:
@@ -55,6 +61,8 @@ def provided_value(draft: Draft, token: Token, node: Node) -> Any:
 
 
 def describe_source(node: Node) -> str:
+    if node.expression is not None:
+        return f"the expression {quote(node.expression.source)}"
     if node.fields["providerType"] == "VARIABLE":
         return f'the variable "{node.fields["providerVariable"]}"'
     return f'the provider "{node.fields["providerBean"]}"'

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import KeysView
 
 from headrace.definition.parse import Definition
+from headrace.definition.steps import SET
 from headrace.definition.wording import did_you_mean, quote
 from headrace.errors import InvalidDefinition, InvalidInput, Problem
 from headrace.handlers import Handlers
@@ -28,7 +29,7 @@ class Stubs(Handlers):
         """An unlisted handler succeeds and does nothing. An unlisted provider does not exist."""
         problems = []
         for node_id, node in definition.document["flowNodes"].items():
-            if node["type"] == "EXECUTABLE_TASK":
+            if node["type"] == "EXECUTABLE_TASK" and node["executor"] != SET:
                 self._used[node["executor"]] = self._listed.get(node["executor"], [Reaction()])
             elif node.get("providerType") != "BEAN":
                 continue

@@ -9,10 +9,12 @@ from pydantic import field_validator
 
 from headrace.api.access import Access, OpenAccess
 from headrace.api.app import create_app
+from headrace.executors.builtin import BuiltIns, Executor
 from headrace.logs import configure_logging
 from headrace.program import Health, run_program
 from headrace.runtime.runtime import Runtime
 from headrace.settings import Settings, load_settings
+from headrace.store.mongo import MongoStore
 from headrace.store.retention import apply_retention
 
 
@@ -30,7 +32,14 @@ class ServeSettings(Settings):
 def main() -> None:
     configure_logging()
     settings = load_settings(ServeSettings)
-    run_program("serve", settings, partial(_serve, settings))
+    executors: dict[str, Executor] = {}
+
+    def make_runtime(store: MongoStore) -> Runtime:
+        return Runtime(
+            store, handlers=BuiltIns(executors), outbox=settings.outbox_enabled, stats=settings.stats_enabled
+        )
+
+    run_program("serve", settings, partial(_serve, settings), make_runtime=make_runtime)
 
 
 async def _serve(settings: ServeSettings, runtime: Runtime, health: Health) -> None:

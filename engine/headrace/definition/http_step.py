@@ -1,0 +1,159 @@
+"""The parameters of `headrace/http`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from urllib.parse import quote as percent_encode
+from urllib.parse import urlsplit
+
+from headrace.definition.expressions.expression import Lookup
+from headrace.definition.expressions.syntax import ExpressionError
+from headrace.definition.expressions.templates import (
+    Template,
+    compile_text,
+    compile_value,
+    is_computed,
+    text_of,
+)
+from headrace.definition.findings import Findings, Location
+from headrace.definition.rules import check_name
+from headrace.definition.times import parse_duration
+from headrace.definition.wording import one_of, quote
+
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+LONGEST_TIMEOUT = timedelta(minutes=10)
+
+_AS_WRITTEN = ("secretHeaders", "errors", "result")  # `result` waits for the reply
+_ORIGIN = re.compile(r"https?://[^/?#@\\\s]+(?=[/?]|\Z)", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_OWN_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade")
+_SECRET_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+
+
+@dataclass(frozen=True, slots=True)
+class _Url(Template):
+    def render(self, lookup: Lookup) -> Any:
+        if self.whole:
+            return self.whole.evaluate(lookup)
+        url = ""
+        for part in self.parts:
+            if isinstance(part, str):
+                url += part
+            elif (text := text_of(part, lookup)) in ("", ".", "..") and "?" not in url:
+                raise ExpressionError(f"{quote(part.source)} is empty or dots, which would change the path.")
+            else:
+                url += percent_encode(text, safe="")
+        return url
+
+
+def compile_http(written: dict[str, Any]) -> dict[str, Any]:
+    compiled = {name: it if name in _AS_WRITTEN else compile_value(it) for name, it in written.items()}
+    url = compiled["url"]
+    return compiled | {"url": _Url(url.parts) if isinstance(url, Template) else url}
+
+
+def read_url(value: object) -> str:
+    if not isinstance(value, str) or not _ORIGIN.match(value):
+        raise ValueError('must begin with "http://" or "https://" and a host, with no user or password.')
+    try:
+        _ = urlsplit(value).port
+    except ValueError:
+        raise ValueError("has no valid host and port.") from None
+    return value
+
+
+def read_method(value: object) -> str:
+    if not isinstance(value, str) or value.upper() not in METHODS:
+        raise ValueError(f"{quote(value)} is no method. Write {one_of(METHODS)}.")
+    return value.upper()
+
+
+def read_timeout(value: object) -> timedelta:
+    timeout = parse_duration(value if isinstance(value, str) else quote(value))
+    if not timedelta(0) < timeout <= LONGEST_TIMEOUT:
+        raise ValueError('must be more than zero, and at most "PT10M".')
+    return timeout
+
+
+def read_header(value: object) -> str:
+    if isinstance(value, dict | list):
+        raise ValueError("a header is text, not a list or an object.")
+    text = value if isinstance(value, str) else str(value).lower()
+    if re.search(r"[\0-\x08\n-\x1f\x7f]", text):
+        raise ValueError("a header cannot hold a line break or another control character.")
+    return text
+
+
+def check_http(written: dict[str, Any], at: Location, findings: Findings) -> None:
+    def attempt(read: Callable[[Any], object], value: object, here: Location) -> None:
+        try:
+            if not is_computed(value):
+                read(value)
+        except ValueError as error:
+            findings.refuse(here, str(error))
+
+    def entries(name: str) -> list[tuple[str, Any, Location]]:
+        if isinstance(value := written.get(name, {}), dict):
+            return [(key, item, (*at, name, key)) for key, item in value.items()]
+        findings.refuse((*at, name), f"expected an object, not {quote(value)}.")
+        return []
+
+    known = ("url", "method", "query", "headers", "body", "timeout", *_AS_WRITTEN)
+    for name in written:
+        if name not in known:
+            hint = findings.suggest(name, known) or f" Write {one_of(known)}."
+            findings.refuse((*at, name), f"headrace/http has no such parameter.{hint}")
+    _check_url(written, (*at, "url"), findings)
+    attempt(read_method, written.get("method", "GET"), (*at, "method"))
+    attempt(read_timeout, written.get("timeout", "PT1S"), (*at, "timeout"))
+    entries("query")
+    for name, value, here in entries("headers"):
+        attempt(_header_name, name, here)
+        attempt(read_header, value, here)
+    for name, value, here in entries("secretHeaders"):
+        attempt(_header_name, name, here)
+        attempt(_secret_reference, value if isinstance(value, dict) else {}, here)
+    for status, code, here in entries("errors"):
+        if not re.fullmatch(r"[2-5]([0-9][0-9]|xx)", status):
+            findings.refuse(here, 'is no status. Write one such as "404", or a class such as "4xx".')
+        elif not isinstance(code, str) or is_computed(code):
+            findings.refuse(here, "write the code of a business error, as plain text.")
+        else:
+            check_name(code, here, findings)
+    for name, _, here in entries("result"):
+        check_name(name, here, findings)
+
+
+def _check_url(written: dict[str, Any], at: Location, findings: Findings) -> None:
+    try:
+        if "url" not in written:
+            raise ValueError("is required.")
+        url = compile_text(written["url"]) if isinstance(written["url"], str) else None
+        if not isinstance(url, Template):
+            read_url(url)
+        elif not url.whole:
+            if not isinstance(head := url.parts[0], str) or not re.match(r"\w+://[^/?]+[/?]", head):
+                raise ValueError('write the host out, up to its "/": values go in the path and the query.')
+            read_url(head)
+        elif written.get("secretHeaders"):
+            raise ValueError("write the host out: a variable must not decide who gets secretHeaders.")
+    except (ValueError, ExpressionError) as error:
+        findings.refuse(at, str(error))
+
+
+def _header_name(name: str) -> None:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError("is not the name of a header.")
+    if name.lower() in _OWN_HEADERS:
+        raise ValueError("Headrace sets this header itself.")
+
+
+def _secret_reference(reference: dict[str, Any]) -> None:
+    plain = all(isinstance(value, str) and not is_computed(value) for value in reference.values())
+    if not plain or reference.keys() - {"prefix"} != {"name", "key"}:
+        raise ValueError("write the Secret's name and key, and optionally a prefix, as plain text.")
+    if not _SECRET_NAME.fullmatch(reference["name"]):
+        raise ValueError(f"{quote(reference['name'])} is not the name of a Secret.")
+    read_header(reference.get("prefix", ""))
