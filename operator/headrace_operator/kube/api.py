@@ -64,8 +64,10 @@ async def find_cluster() -> Configuration:
 
 
 @asynccontextmanager
-async def connect() -> AsyncIterator["Api"]:
-    async with ApiClient(await find_cluster()) as client:
+async def connect(*, watches: int = 0) -> AsyncIterator["Api"]:
+    cluster = await find_cluster()
+    cluster.connection_pool_maxsize += watches  # Each holds a connection for as long as it is open.
+    async with ApiClient(cluster) as client:
         yield Api(client)
 
 
@@ -85,9 +87,9 @@ class Api:
         return Resource.of(body) if body else None
 
     async def pages(
-        self, path: str, *, metadata_only: bool = False, size: int = PAGE_SIZE
+        self, path: str, *, metadata_only: bool = False, size: int = PAGE_SIZE, **selectors: str
     ) -> AsyncIterator[Json]:
-        query: Json = {"limit": size}
+        query: Json = {"limit": size, **selectors}
         while True:
             accept = _METADATA_LIST if metadata_only else _JSON
             page = await self._call("GET", f"{path}?{urlencode(query)}", accept=accept)
@@ -104,12 +106,13 @@ class Api:
             for body in page["items"] or ()
         }
 
-    async def watch(self, path: str, since: str) -> AsyncIterator[Json]:
+    async def watch(self, path: str, since: str, **selectors: str) -> AsyncIterator[Json]:
         query = {
             "watch": "true",
             "resourceVersion": since,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": WATCH_SECONDS,
+            **selectors,
         }
         with self._reachable():
             async with await self._send(
@@ -150,6 +153,16 @@ class Api:
             if refusal.code in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 raise Outdated(f"{kind.name} {resource.key} has changed.") from None
             raise
+
+    async def remove(self, path: str, uid: str) -> None:
+        """Deletes the object and what it owns, unless it has gone or been replaced."""
+        try:
+            await self._call(
+                "DELETE", path, {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+            )
+        except Refused as refusal:
+            if refusal.code not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                raise
 
     async def _find(self, path: str, accept: str) -> Json | None:
         try:

@@ -1,0 +1,224 @@
+"""Makes or adopts the Job of an attempt, and waits for its end."""
+
+import asyncio
+import json
+import logging
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+from pydantic import ValidationError
+
+from headrace.definition.job_step import JOB, JobStep
+from headrace.errors import HeadraceError, Unavailable
+from headrace.executors.builtin import Executor
+from headrace.interpreter import jobs
+from headrace.interpreter.failures import Failure
+from headrace.interpreter.jobs import Answer, Work
+from headrace.interpreter.state import Instance
+from headrace.runtime.runtime import Runtime
+from headrace_operator.executors import job_outcome as outcome
+from headrace_operator.executors.job_manifest import CONSENT, STEP, Attempt, core, jobs_in, manifest
+from headrace_operator.executors.job_sweep import Sweeper, current_attempt
+from headrace_operator.executors.job_watch import PAUSE_SECONDS, Watch
+from headrace_operator.kube.api import Api, Refused, connect
+from headrace_operator.kube.objects import Json
+
+log = logging.getLogger(__name__)
+
+# A refused Pod changes nothing that is watched, so a Job that has not started is looked at more often.
+STARTING_SECONDS = (1, 10)
+RUNNING_SECONDS = 60
+# Kubernetes enforces the timeout. This much later, the step stops waiting for it to say so.
+OVERDUE = timedelta(minutes=1)
+HANDOVER_SECONDS = 5
+
+_PASSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.CONFLICT, HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+@asynccontextmanager
+async def running(runtime: Runtime, namespaces: frozenset[str]) -> AsyncIterator[Executor]:
+    async with connect(watches=2 * len(namespaces)) as api:
+        runner = _Runner(api, runtime, namespaces)
+        try:
+            yield runner.run
+        finally:
+            await runner.close()
+
+
+class _Runner:
+    def __init__(self, api: Api, runtime: Runtime, namespaces: frozenset[str]) -> None:
+        self._api = api
+        self._runtime = runtime
+        self._sweeper = Sweeper(api, runtime)
+        self._watches = {namespace: Watch(api, namespace) for namespace in namespaces}
+        self._steps: dict[asyncio.Task[Any], Work] = {}
+        self._chores: set[asyncio.Task[None]] = set()
+        self._closed = False
+        for namespace in namespaces:
+            self._spawn(self._sweeper.run(namespace))
+
+    async def run(self, work: Work) -> Answer:
+        if self._closed:
+            await self._hand_over(work)
+            raise asyncio.CancelledError
+        attempt, step, task = Attempt.of(work), _parse(work), asyncio.current_task()
+        assert task is not None
+        self._steps[task] = work
+        try:
+            with self._watches[attempt.namespace].news_of(attempt.step) as news:
+                instance = await self._stored(work, attempt)
+                answer = await self._wait(await self._start(attempt, step), attempt, step, news)
+        finally:
+            del self._steps[task]
+            if not self._closed:
+                self._spawn(self._sweeper.follow_up(attempt))
+        if exposed := sorted(answer.variables.keys() & instance.sensitive):
+            raise Failure(
+                f'The Job "{attempt.name}" put the sensitive variable "{exposed[0]}" in its termination '
+                "message, where anyone who may read Pods sees it. Set it through the API.",
+                "SensitiveVariable",
+            )
+        return answer
+
+    async def close(self) -> None:
+        """Leaves the Jobs running, and offers their steps to the next `serve`."""
+        self._closed = True
+        self._runtime.stop_taking_work()
+        interrupted, tasks = list(self._steps.values()), [*self._steps, *self._chores]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, *map(self._hand_over, interrupted), return_exceptions=True)
+
+    async def _hand_over(self, work: Work) -> None:
+        release = partial(jobs.release, job_id=work.id, lease_token=work.token)
+        with suppress(HeadraceError, TimeoutError):  # The lease then runs out by itself.
+            async with asyncio.timeout(HANDOVER_SECONDS):
+                await self._runtime.lanes.apply(work.instance_id, release)
+
+    def _spawn(self, chore: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.remove)
+
+    async def _stored(self, work: Work, attempt: Attempt) -> Instance:
+        """Handlers may run ahead of their commit, but a Job must have a step that outlives a crash."""
+        while True:
+            with suppress(Unavailable):
+                instance = await self._runtime.store.instance(work.instance_id)
+                if instance and current_attempt(instance, attempt) == attempt.number:
+                    return instance
+            await asyncio.sleep(0.25)
+
+    async def _start(self, attempt: Attempt, step: JobStep) -> Json:
+        deadline = self._runtime.clock.now() + step.start_timeout
+        while True:
+            absent = False
+            try:
+                if job := await self._api.get(attempt.path):
+                    break
+                absent = True
+                return await self._create(attempt, step)
+            except (Refused, Unavailable) as error:
+                # While the Job may exist, giving up could run the step twice.
+                if not _is_passing(error) or (absent and self._runtime.clock.now() > deadline):
+                    message = f'The Job "{attempt.name}" could not be created. {error}'
+                    raise Failure(message, "JobRefused") from None
+                log.warning('The Job "%s" is not started yet. %s', attempt.name, _briefly(error))
+            await asyncio.sleep(PAUSE_SECONDS)
+        if Attempt.behind(job) != attempt:
+            message = f'A Job named "{attempt.name}" exists, and is not this step\'s. It was left alone.'
+            raise Failure(message, "JobRefused")
+        return job
+
+    async def _create(self, attempt: Attempt, step: JobStep) -> Json:
+        await self._require_consent(attempt.namespace, "ServiceAccount", step.service_account_name)
+        for name in sorted({source.name for source in step.secret_env.values()}):
+            await self._require_consent(attempt.namespace, "Secret", name)
+        earlier = replace(attempt, number=attempt.number - 1)
+        if earlier.number and (job := await self._api.get(earlier.path)) and Attempt.behind(job) == earlier:
+            await self._api.remove(earlier.path, job["metadata"]["uid"])
+        return await self._api.create(jobs_in(attempt.namespace), manifest(attempt, step))
+
+    async def _require_consent(self, namespace: str, kind: str, name: str) -> None:
+        metadata = await self._api.metadata(f"{core(namespace, f'{kind.lower()}s')}/{name}")
+        if metadata is None or metadata.get("labels", {}).get(CONSENT) != "true":
+            raise Failure(
+                f'{JOB} may not use the {kind} "{name}". It must exist and be labelled: '
+                f"kubectl label {kind.lower()} {name} --namespace {namespace} {CONSENT}=true",
+                "JobRefused",
+            )
+
+    async def _wait(self, job: Json, attempt: Attempt, step: JobStep, news: asyncio.Event) -> Answer:
+        while True:
+            news.clear()
+            try:
+                seen = await self._look(job["metadata"]["uid"], attempt, step)
+            except (Refused, Unavailable) as error:
+                if not _is_passing(error):
+                    raise
+                seen = PAUSE_SECONDS  # An outage is not a failed attempt: the Job goes on.
+            if isinstance(seen, Answer):
+                return seen
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seen):
+                    await news.wait()
+
+    async def _look(self, uid: str, attempt: Attempt, step: JobStep) -> Answer | float:
+        """The step's answer, or the seconds until another look is due."""
+        job = await self._api.get(attempt.path)
+        if job is None or job["metadata"]["uid"] != uid:
+            raise Failure(f'The Job "{attempt.name}" was deleted before its result was read.', "JobDeleted")
+        # Read after the Job, so a Job that has ended is never paired with a Pod that has not.
+        labelled = await self._list(attempt, "pods", labelSelector=f"{STEP}={attempt.step}")
+        pods = [pod for pod in labelled if _is_owned(pod, uid)]
+        if outcome.has_ended(job):
+            return outcome.result(job, pods, step)
+        now = self._runtime.clock.now()
+        age = now - datetime.fromisoformat(job["metadata"]["creationTimestamp"])
+        if outcome.has_started(job, pods):
+            # A queue may have held the Job suspended, and Kubernetes counts from its release.
+            began = datetime.fromisoformat(
+                job["status"].get("startTime") or job["metadata"]["creationTimestamp"]
+            )
+            if now > began + step.timeout + OVERDUE:
+                raise outcome.timed_out(job)
+            return RUNNING_SECONDS
+        selector = f"involvedObject.uid={uid},reason=FailedCreate"
+        refusals = [] if pods else await self._list(attempt, "events", fieldSelector=selector)
+        cause, hopeless = outcome.obstacle(job, pods, refusals)
+        # No later than the Job's own deadline, which would delete the Pod and the cause with it.
+        left = (min(step.start_timeout, step.timeout) - age).total_seconds()
+        if hopeless or left <= 0:
+            raise Failure(f'The Job "{attempt.name}" could not start. {cause}', "JobCannotStart")
+        soonest, latest = STARTING_SECONDS
+        return min(max(age.total_seconds() / 2, soonest), latest, left)
+
+    async def _list(self, attempt: Attempt, plural: str, **selectors: Any) -> list[Json]:
+        pages = self._api.pages(core(attempt.namespace, plural), **selectors)
+        return [item async for page in pages for item in page["items"]]
+
+
+def _parse(work: Work) -> JobStep:
+    try:
+        return JobStep.model_validate(json.loads(work.parameters))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, ('with', *e['loc'])))}: {e['msg']}" for e in error.errors())
+        raise Failure(" ".join(problems), "InvalidInput") from None
+
+
+def _is_owned(pod: Json, uid: str) -> bool:
+    return any(owner["uid"] == uid for owner in pod["metadata"].get("ownerReferences", ()))
+
+
+def _is_passing(error: Refused | Unavailable) -> bool:
+    return isinstance(error, Unavailable) or error.code in _PASSING or error.code >= 500
+
+
+def _briefly(error: Refused | Unavailable) -> str:
+    """A refusal may quote the Job's values, which do not belong in a log."""
+    return f"The API server answered {error.code}." if isinstance(error, Refused) else str(error)
