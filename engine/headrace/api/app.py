@@ -1,13 +1,17 @@
 """Assembles the HTTP API."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
 
-from headrace.api import history, jobs
+from headrace.api import definitions, history, incidents, instances, jobs, messages, pulse, search, tasks
 from headrace.api.access import Access
 from headrace.api.errors import ERROR_RESPONSES, handle_errors
+from headrace.api.paging import TOTAL_HEADER
+from headrace.api.sight import VariablePolicy
 from headrace.runtime.runtime import Runtime
 
 
@@ -19,7 +23,16 @@ class _App(FastAPI):
         return schema
 
 
-def create_app(runtime: Runtime, access: Access, *, base_path: str, history_enabled: bool) -> FastAPI:
+def create_app(
+    runtime: Runtime,
+    access: Access,
+    *,
+    base_path: str,
+    history_enabled: bool,
+    variable_policy: VariablePolicy | None = None,
+    cors_origins: Sequence[str] = (),
+    pulse_seconds: float = 5,
+) -> FastAPI:
     app = _App(
         title="Headrace",
         version=version("headrace"),
@@ -32,7 +45,18 @@ def create_app(runtime: Runtime, access: Access, *, base_path: str, history_enab
     )
     app.state.runtime, app.state.access = runtime, access
     handle_errors(app)
-    app.include_router(jobs.router, prefix=base_path)
+    app.state.variable_policy, app.state.pulse_seconds = variable_policy, pulse_seconds
+    if cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=[TOTAL_HEADER],
+        )
+    # Routes are tried in order: the busiest first, and /process-instances/count before /{id}.
+    for group in jobs, search, instances, tasks, messages, incidents, definitions, pulse:
+        app.include_router(group.router, prefix=base_path)
     if history_enabled:
         app.include_router(history.router, prefix=base_path)
     return app

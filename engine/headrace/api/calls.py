@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -11,12 +11,16 @@ from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 
 from headrace import limits
-from headrace.api.access import Access, Caller, Permission
+from headrace.api.access import Access, Caller, OpenAccess, Permission
+from headrace.api.numbers import read_number
 from headrace.errors import Forbidden, InvalidInput, LimitExceeded
+from headrace.interpreter.state import Instance
 from headrace.runtime.runtime import Runtime
+from headrace.store.queries import Queries
 from headrace.variables import checked_name
 
 TENANT_HEADER = "X-Tenant-Id"
+ALL_TENANTS = "*"
 _DISCARD_SECONDS = 1
 
 
@@ -45,13 +49,55 @@ class Call(Request):
         if not await self.allows(permission):
             raise Forbidden(
                 f'"{self.caller.name}" may not {permission.verb} {permission.resource} '
-                "of this instance, in the namespace that it belongs to."
+                "of this object, in the namespace that it belongs to."
             )
+
+    async def require_in(self, tenant: str | None, verb: str, resource: str) -> None:
+        """For an object of this tenant, which the header need not name, but must not contradict."""
+        await self.require_on_object(Permission(verb, resource, tenant))
+        if self.tenant not in (None, ALL_TENANTS, tenant):
+            raise Forbidden(f'This is not in the namespace "{self.tenant}", which {TENANT_HEADER} names.')
+
+    async def instance(self, instance_id: str, verb: str, resource: str) -> Instance:
+        instance = await self.runtime.instance(instance_id)
+        await self.require_in(instance.tenant, verb, resource)
+        return instance
+
+    async def tenants(self, resource: str, *filters: Collection[str] | None) -> set[str | None] | None:
+        """The tenants that a list spans, once the caller may list each. None is all."""
+        header = None if self.tenant in (None, ALL_TENANTS) else [self.tenant]
+        named: list[set[str | None]] = [set(it) for it in (header, *filters) if it]
+        if header or not await self.allows(Permission("list", resource, None)):
+            for tenant in named[0] if named else [None]:
+                await self.require(Permission("list", resource, tenant))
+        return named[0].intersection(*named) if named else None
+
+    async def own_tenant(self, verb: str, resource: str, given: str | None = None) -> str | None:
+        """The one tenant that a new object belongs to."""
+        if given and self.tenant and given != self.tenant:
+            raise InvalidInput(f'tenant: "{given}" differs from {TENANT_HEADER}, which is "{self.tenant}".')
+        tenant = given or self.tenant
+        await self.require(Permission(verb, resource, None if tenant == ALL_TENANTS else tenant))
+        if tenant == ALL_TENANTS:
+            raise InvalidInput(f'{TENANT_HEADER}: name one namespace here, not "{ALL_TENANTS}".')
+        return tenant
+
+    @property
+    def groups(self) -> tuple[str, ...] | None:
+        """None where nobody is authenticated, so that candidateGroups shuts nobody out."""
+        return None if isinstance(self._access, OpenAccess) else self.caller.groups
+
+    @property
+    def queries(self) -> Queries:
+        return Queries(self.runtime.store.database)
+
+    async def identify(self) -> None:
+        scheme, _, token = self.headers.get("authorization", "").partition(" ")
+        self.caller = await self._access.authenticate(token.strip() if scheme.lower() == "bearer" else None)
 
     async def admit(self) -> None:
         self.runtime, self._access = self.app.state.runtime, self.app.state.access
-        scheme, _, token = self.headers.get("authorization", "").partition(" ")
-        self.caller = await self._access.authenticate(token.strip() if scheme.lower() == "bearer" else None)
+        await self.identify()
         tenant = self.headers.get(TENANT_HEADER)
         self.tenant = checked_name(tenant, TENANT_HEADER) if tenant else None
         # Request.body() and .json() return these from now on.
@@ -78,7 +124,7 @@ class Call(Request):
         if self.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise HTTPException(415, 'Send the body as JSON, with "Content-Type: application/json".')
         try:
-            return json.loads(body)
+            return json.loads(body, parse_float=read_number)
         except RecursionError:
             raise LimitExceeded(f"The body is nested more than {limits.NESTING_DEPTH} deep.") from None
         except ValueError as error:

@@ -8,6 +8,7 @@ from fastapi import Query, Response
 from headrace.api.access import Permission
 from headrace.api.calls import Call, routes
 from headrace.api.shapes import Reply, json_response
+from headrace.api.sight import Sight
 
 router = routes("History")
 
@@ -39,4 +40,5 @@ async def list_events(
     first = await call.runtime.history(id, limit=1)
     tenant = first[0]["tenantId"] if first else (await call.runtime.instance(id)).tenant
     await call.require_on_object(Permission("get", "history", tenant))
-    return json_response(await call.runtime.history(id, after=after, limit=limit))
+    entries, sight = await call.runtime.history(id, after=after, limit=limit), Sight(call)
+    return json_response([await sight.history_entry(entry) for entry in entries])

@@ -11,18 +11,18 @@ from msgspec import Raw
 from pydantic import Field
 
 from headrace.api.access import Permission
-from headrace.api.calls import TENANT_HEADER, Call, routes
+from headrace.api.calls import ALL_TENANTS, TENANT_HEADER, Call, routes
+from headrace.api.numbers import exact_variables
 from headrace.api.shapes import Body, Name, Reply, json_response
 from headrace.errors import Forbidden, HeadraceError
 from headrace.interpreter.failures import Failure
 from headrace.interpreter.jobs import Answer, Work
 from headrace.interpreter.state import Raised
 from headrace.runtime.board import EVERY_TENANT
-from headrace.variables import encode_value, encode_variables
+from headrace.variables import encode_value
 
 router = routes("Jobs")
 
-_ALL_NAMESPACES = "*"
 _TENANT_PARAMETER = {
     "name": TENANT_HEADER,
     "in": "header",
@@ -90,13 +90,15 @@ class Job(Reply):
     idempotency_key: str
     """The same on every attempt."""
     variables: dict[str, Any]
+    parameters: dict[str, Any]
+    """The node's `with`, evaluated."""
     lease_until: datetime
 
 
 @router.post("/jobs/fetch", response_model=list[Job], openapi_extra={"parameters": [_TENANT_PARAMETER]})
 async def fetch_jobs(call: Call, body: Fetch) -> Response:
     """Leases jobs, as soon as there is one. Needs `update` on `jobs`, for every name asked for."""
-    everywhere = call.tenant == _ALL_NAMESPACES
+    everywhere = call.tenant == ALL_TENANTS
     any_job = Permission("update", "jobs", None if everywhere else call.tenant)
     if not await call.allows(any_job):
         for name in body.names:
@@ -118,7 +120,7 @@ async def complete_job(call: Call, id: str, body: Completion) -> Response:
     """Ends a job with its result or a business error. Repeating it is harmless."""
     lease = await _authorised_lease(call, id, body)
     answer = Answer(
-        variables=encode_variables(body.variables),
+        variables=exact_variables(body.variables),
         unset=tuple(body.unset),
         result=encode_value(body.result, "The result"),
         raised=None if body.error_code is None else Raised.of(body.error_code, body.message),
@@ -168,7 +170,7 @@ async def _authorised_lease(call: Call, job_id: str, body: Leased) -> str:
     lease, _, claimed_name = body.token.partition("~")
     tenant, name = await call.runtime.jobs.peek(job_id)
     await call.require_on_object(Permission("update", "jobs", tenant, name or unquote(claimed_name) or None))
-    if call.tenant not in (None, _ALL_NAMESPACES, tenant):
+    if call.tenant not in (None, ALL_TENANTS, tenant):
         raise Forbidden(f'The job is not in the namespace "{call.tenant}", which {TENANT_HEADER} names.')
     return lease
 
@@ -186,5 +188,6 @@ def _job(work: Work) -> dict[str, Any]:
         "attempt": work.attempt,
         "idempotencyKey": work.idempotency_key,
         "variables": {name: Raw(text) for name, text in work.variables.items()},
+        "parameters": Raw(work.parameters),
         "leaseUntil": work.lease_until,
     }

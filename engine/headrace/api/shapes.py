@@ -4,12 +4,14 @@ from typing import Annotated, Any
 
 import msgspec
 from fastapi import Response
-from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from headrace import limits
+from headrace.api.numbers import exact_variables
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_CHARACTERS)]
+Text = Annotated[str, StringConstraints(max_length=limits.NAME_CHARACTERS)]
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -39,6 +41,32 @@ class Body(BaseModel):
                 if key.replace("_", "").replace("-", "").lower() == field.lower():
                     raise ValueError(f'Write "{field}", not "{key}"')
         return {key: value for key, value in body.items() if value is not None}
+
+
+class Variable(Body):
+    """The key that it is listed under is the name that counts."""
+
+    value: Any = None
+    is_transient: bool = False
+    """Seen by the steps that this request sets off, and never stored."""
+
+
+class WithVariables(Body):
+    variables: dict[str, Variable] = Field(default_factory=dict)
+
+    @field_validator("variables", mode="before")
+    @classmethod
+    def _wrapped(cls, variables: Any) -> Any:
+        # Ignoring the fields of a bare object would store null in its place.
+        for name, it in variables.items() if isinstance(variables, dict) else ():
+            if not isinstance(it, dict) or ("value" not in it and it.keys() - {"name", "isTransient"}):
+                raise ValueError(f'Wrap the value of "{name[:80]}", as in {{"value": 10}}')
+        return variables
+
+    def values(self, *, transient: bool) -> dict[str, str]:
+        return exact_variables(
+            {name: it.value for name, it in self.variables.items() if it.is_transient == transient}
+        )
 
 
 def json_response(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -91,6 +91,9 @@ class Deployments:
             )
         return process
 
+    def forget_compiled(self) -> None:
+        self._compiled.clear()
+
     async def latest(self, tenant: str | None, key: str, *, as_child: bool = False) -> Process:
         if as_child:
             return await self._read_latest(tenant, key, as_child=True)

@@ -14,6 +14,7 @@ from headrace.interpreter.draft import Event
 from headrace.interpreter.state import Instance, Status, Variables
 from headrace.interpreter.views import active_nodes
 from headrace.store.records import Address, Document, Message, Owner, ProcessKey, Run, Version
+from headrace.store.terms import term
 
 _encode_state = msgspec.json.Encoder().encode
 _decode_state = msgspec.json.Decoder(Instance).decode
@@ -39,7 +40,12 @@ def instance_fields(before: Instance | None, instance: Instance) -> Document:
     fields["activeNodes"] = list(dict.fromkeys(active_nodes(instance)))
     fields["state"] = _encode_state(replace(instance, variables={})).decode()
     if before is None or instance.variables is not before.variables:
-        fields["variables"] = _listed(instance.variables)
+        fields["variables"] = [
+            {"name": name, "json": text, "term": term(name, text)}
+            for name, text in instance.variables.items()
+        ]
+    if instance.sensitive:
+        fields["sensitive"] = list(instance.sensitive)
     if instance.status is not Status.ACTIVE:
         fields["endedAt"] = instance.ended_at
         fields["settled"] = not instance.must_report and not instance.abandoned

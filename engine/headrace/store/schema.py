@@ -36,6 +36,19 @@ _UNMATCHED = _index("unmatched_idx", "unmatched", only={"unmatched": True})
 INDEXES: dict[str, list[IndexModel]] = {
     INSTANCES: [
         _index("declared_idx", "tenantId", "resource.name", only={"resource": _PRESENT, "status": "ACTIVE"}),
+        _index("list_idx", "tenantId", "processDefinitionId", "status", "startedAt", "_id"),
+        _index("business_key_idx", "businessKey"),
+        _index("variable_idx", "variables.term", only={"variables.term": _PRESENT}),
+        _index("parent_idx", "parentInstanceId", only={"parentInstanceId": _PRESENT}),
+        _index("resource_idx", "resource.name", only={"resource.name": _PRESENT}),
+        # An instance that has ended has no active node, and so no entry.
+        _index(
+            "active_node_idx",
+            "activeNodes",
+            "processDefinitionId",
+            "tenantId",
+            only={"activeNodes": {"$gt": ""}},
+        ),
     ],
     OUTBOX: [
         _index("proc_inst_timestamp_idx", "processInstanceId", "timestamp"),
@@ -48,6 +61,8 @@ INDEXES: dict[str, list[IndexModel]] = {
             "correlation_idx", "correlationKey", "tenantId", "createdAt", only={"correlationKey": _PRESENT}
         ),
         _UNMATCHED,
+        _index("list_idx", "tenantId", "type", "processDefinitionId", "taskDefinitionId", "createdAt", "_id"),
+        _index("assignee_idx", "assignee", "tenantId", only={"assignee": _PRESENT}),
     ],
     MESSAGES: [
         _index("address_idx", "correlationKey", "tenantId", "createdAt"),
@@ -55,11 +70,22 @@ INDEXES: dict[str, list[IndexModel]] = {
         _UNMATCHED,
     ],
     RECEIPTS: [],
-    INCIDENTS: [],
+    INCIDENTS: [
+        _index(
+            "list_idx",
+            "tenantId",
+            "status",
+            "processDefinitionId",
+            "taskDefinitionId",
+            "type",
+            "createdAt",
+            "_id",
+        )
+    ],
     ITEMS: [],
     RUNS: [],
     KEYS: [],
-    VERSIONS: [],
+    VERSIONS: [_index("list_idx", "tenantId", "key", "version", "_id")],
 }
 
 

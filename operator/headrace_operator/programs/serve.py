@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from pydantic import field_validator
+from pydantic import Field, ImportString, field_validator
 
 from headrace.api.access import Access, OpenAccess
 from headrace.api.app import create_app
+from headrace.api.sight import VariablePolicy
 from headrace.executors.builtin import BuiltIns, Executor
 from headrace.logs import configure_logging
 from headrace.program import Health, run_program
@@ -20,6 +21,9 @@ from headrace.store.retention import apply_retention
 
 class ServeSettings(Settings):
     api_base_path: str = "/api/v1"
+    cors_allowed_origins: str = ""
+    pulse_interval_seconds: float = Field(default=5, ge=0.1, le=3_600)
+    variable_policy: ImportString[VariablePolicy] | None = None
 
     @field_validator("api_base_path")
     @classmethod
@@ -47,7 +51,13 @@ async def _serve(settings: ServeSettings, runtime: Runtime, health: Health) -> N
         await apply_retention(runtime.store.database, settings.outbox_ttl, settings.instance_ttl)
         health.mount(
             create_app(
-                runtime, access, base_path=settings.api_base_path, history_enabled=settings.history_enabled
+                runtime,
+                access,
+                base_path=settings.api_base_path,
+                history_enabled=settings.history_enabled,
+                variable_policy=settings.variable_policy,
+                cors_origins=settings.cors_allowed_origins.replace(",", " ").split(),
+                pulse_seconds=settings.pulse_interval_seconds,
             )
         )
         health.ready = True

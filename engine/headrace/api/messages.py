@@ -1,0 +1,69 @@
+"""Messages for catchers."""
+
+from datetime import timedelta
+from typing import Literal
+
+from fastapi import Response
+
+from headrace.api import replies
+from headrace.api.calls import Call, routes
+from headrace.api.instances import instance_response
+from headrace.api.shapes import Name, Reply, WithVariables, json_response
+from headrace.api.sight import Sight
+from headrace.definition.times import parse_duration
+from headrace.errors import InvalidInput
+
+router = routes("Messages")
+
+
+class Message(WithVariables):
+    ttl: Name | float | None = None
+    """How long to keep it if nothing waits for it yet: an ISO 8601 duration, or seconds."""
+    message_id: Name | None = None
+    """Each id is delivered once."""
+
+
+class Kept(Reply):
+    status: Literal["KEPT"]
+    correlation_key: str
+    message_id: str | None
+
+
+@router.post(
+    "/events/correlate/{correlationKey:path}", status_code=202, response_model=replies.Instance | Kept
+)
+async def correlate(call: Call, correlationKey: str, body: Message) -> Response:
+    """Delivers a message to the catcher that has waited longest for its key."""
+    tenant, ttl = await call.own_tenant("create", "messages"), _duration(body.ttl)
+    variables, transient = body.values(transient=False), body.values(transient=True)
+    if (sight := Sight(call)).policy:
+        store = call.runtime.store
+        waiting = await store.instances(await store.listeners(tenant, correlationKey))
+        definitions: set[str | None] = {it.definition_id for it in waiting.values()}
+        for definition_id in definitions | ({None} if ttl or not waiting else set()):
+            sight.require_writable(definition_id, variables | transient)
+    instance = await call.runtime.messages.send(
+        correlationKey,
+        tenant,
+        variables,
+        actor=call.caller.name,
+        transient=transient,
+        ttl=ttl,
+        message_id=body.message_id,
+    )
+    if instance is None:
+        return json_response(
+            {"status": "KEPT", "correlationKey": correlationKey, "messageId": body.message_id}, 202
+        )
+    return await instance_response(call, instance, 202)
+
+
+def _duration(ttl: str | float | None) -> timedelta | None:
+    try:
+        if isinstance(ttl, str):
+            return parse_duration(ttl)
+        return None if ttl is None else timedelta(seconds=ttl)
+    except ValueError as error:
+        raise InvalidInput(f"ttl: {error}") from None
+    except OverflowError:
+        raise InvalidInput("ttl: this is too many seconds.") from None

@@ -1,0 +1,73 @@
+"""A definition with live counts."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import msgspec
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+
+from headrace.api import replies
+from headrace.api.calls import ALL_TENANTS, Call, routes
+from headrace.api.definitions import document_of, readable_version
+from headrace.api.shapes import json_response
+from headrace.definition.process import Kind
+from headrace.errors import HeadraceError
+from headrace.store.queries import InstanceFilter
+from headrace.store.records import Document
+
+router = routes("Pulse")
+
+_COUNTED = {Kind.EXECUTABLE_TASK, Kind.EXTERNAL_TASK, Kind.TIMER_TASK, Kind.CATCHER, Kind.CALL_ACTIVITY}
+
+
+class _Events(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@router.get("/pulse/process-definition/{id}/snapshot", response_model=replies.Pulse)
+async def get_pulse(call: Call, id: str) -> Response:
+    """Counts running instances and open incidents, in all and at each node that can wait."""
+    return json_response(await _pulse(call, id))
+
+
+@router.get(
+    "/pulse/process-definition/{id}/snapshot/stream", responses={200: {"content": {_Events.media_type: {}}}}
+)
+async def stream_pulse(call: Call, id: str) -> Response:
+    """Sends the pulse as server-sent events, for as long as the token and the grant hold."""
+
+    async def events(pulse: Document) -> AsyncIterator[bytes]:
+        # The status has been sent. A client that connects again is told the cause.
+        with suppress(HeadraceError):
+            while True:
+                yield b"data: " + msgspec.json.encode(pulse) + b"\n\n"
+                await asyncio.sleep(call.app.state.pulse_seconds)
+                await call.identify()
+                pulse = await _pulse(call, id)
+
+    return _Events(events(await _pulse(call, id)), headers={"Cache-Control": "no-store"})
+
+
+async def _pulse(call: Call, definition_id: str) -> Document:
+    version, queries = await readable_version(call, definition_id), call.queries
+    tenant = version.tenant or call.tenant
+    tenants = None if tenant in (None, ALL_TENANTS) else [tenant]
+    running = await queries.instances(
+        InstanceFilter(tenants=tenants, definition_ids=[version.id], statuses=["ACTIVE"])
+    )
+    incidents = await queries.incidents(tenants, statuses=["OPEN"], definition_ids=[version.id])
+    failing = Counter[str]()
+    for group in await queries.incident_groups(incidents):
+        failing[group["taskDefinitionId"]] += group["count"]
+    pulse = document_of(version) | {"metrics": _metrics(await queries.count(running), failing.total())}
+    for name, node in pulse["flowNodes"].items():
+        if node["type"] in _COUNTED or name in failing:
+            node["metrics"] = _metrics(await queries.count_at_node(tenants, version.id, name), failing[name])
+    return pulse
+
+
+def _metrics(running: int, failing: int) -> Document:
+    return {"running": running, "sla": 100.0, "fail": failing}

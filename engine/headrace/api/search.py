@@ -1,0 +1,174 @@
+"""Finding and counting instances."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Response
+from pydantic import Field, field_validator
+
+from headrace.api import instance_views, replies
+from headrace.api.calls import Call, routes
+from headrace.api.instances import RESOURCE
+from headrace.api.numbers import exact_variables
+from headrace.api.paging import (
+    LARGEST_PAGE,
+    LIST_SIZE,
+    Count,
+    PageNumber,
+    PageSize,
+    Several,
+    list_response,
+    listed,
+    page_response,
+)
+from headrace.api.shapes import Body, Name, Text, json_response
+from headrace.api.sight import Sight
+from headrace.definition.times import parse_instant
+from headrace.errors import InvalidInput
+from headrace.interpreter.state import Instance
+from headrace.store.queries import NEWEST_FIRST, InstanceFilter, Order, Window
+
+router = routes("Instances")
+
+_DEFAULT_SIZE = 20
+_LARGEST_SIZE = 100
+
+Texts = Annotated[list[Text], Field(max_length=1_000)]
+DefinitionIds = Annotated[Several, Query(alias="process-definition-id")]
+TenantIds = Annotated[Several, Query(alias="tenant-id")]
+
+
+class Search(Body):
+    """All fields combine with AND. Blank text and empty lists are skipped."""
+
+    process_definition_id: Text | None = None
+    process_definition_ids: Texts = []
+    process_definition_keys: Texts = []
+    tenant_id: Text | None = None
+    tenant_ids: Texts = []
+    business_key: Text | None = None
+    business_keys: Texts = []
+    statuses: list[Literal["ACTIVE", "COMPLETED", "CANCELLED"]] = []
+    parent_instance_id: Text | None = None
+    resource_name: Text | None = None
+    """The name of a ProcessInstance. Each of its runs matches."""
+    active_node_id: Text | None = None
+    started_after: Text | None = None
+    started_before: Text | None = None
+    variables: dict[str, Any] = Field(default_factory=dict, max_length=100)
+    """Names and bare values."""
+    variables_exist: list[Name] = Field(default_factory=list, max_length=100)
+    order_by: Literal["id", "businessKey", "status", "processDefinitionId", "startedAt", "endedAt"] | None = (
+        None
+    )
+    ascending: bool = False
+    page: int = Field(default=0, le=LARGEST_PAGE)
+    size: int = _DEFAULT_SIZE
+    """At most 100."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _skip_blank(cls, value: Any) -> Any:
+        return None if isinstance(value, str) and not value.strip() else value
+
+
+@router.post("/process-instances/search", response_model=replies.SummaryPage)
+async def search_instances(call: Call, body: Search) -> Response:
+    """Finds running and finished instances, newest first unless `orderBy` says otherwise."""
+    wanted = InstanceFilter(
+        tenants=await call.tenants(RESOURCE, _both(body.tenant_id, []), _both(None, body.tenant_ids)),
+        definition_ids=_both(body.process_definition_id, body.process_definition_ids),
+        definition_keys=_both(None, body.process_definition_keys),
+        business_keys=_both(body.business_key, body.business_keys),
+        statuses=set(body.statuses),
+        parent_id=body.parent_instance_id,
+        resource_name=body.resource_name,
+        active_node=body.active_node_id,
+        started_after=_instant("startedAfter", body.started_after),
+        started_before=_instant("startedBefore", body.started_before),
+        variables=exact_variables({name: it for name, it in body.variables.items() if it is not None}),
+        variables_exist=body.variables_exist,
+    )
+    if wanted.variables:
+        wanted = await _within_sight(Sight(call), wanted)
+    order = NEWEST_FIRST
+    if body.order_by:
+        fields = ["_id"] if body.order_by == "id" else [body.order_by, "_id"]
+        order = [(name, 1 if body.ascending else -1) for name in fields]
+    window = Window(max(body.page, 0), min(body.size, _LARGEST_SIZE) if body.size > 0 else _DEFAULT_SIZE)
+    found, total = await _find(call, wanted, order, window)
+    return page_response([instance_views.summary(it) for it in found], total, window)
+
+
+@router.get("/process-instances/summary", response_model=replies.SummaryPage, deprecated=True)
+async def summarise_instances(
+    call: Call,
+    definition_id: Annotated[Text | None, Query(alias="processDefinitionId")] = None,
+    node: Annotated[Text | None, Query(alias="activeNodeId")] = None,
+    tenant: Annotated[Text | None, Query(alias="tenantId")] = None,
+    page: Annotated[int, Query(le=LARGEST_PAGE)] = 0,
+    size: int = _DEFAULT_SIZE,
+) -> Response:
+    """A search with fewer filters."""
+    filters = {"processDefinitionId": definition_id, "activeNodeId": node, "tenantId": tenant}
+    return await search_instances(call, Search.model_validate(filters | {"page": page, "size": size}))
+
+
+@router.get("/process-instances", response_model=list[replies.Instance])
+async def list_instances(
+    call: Call,
+    ids: Annotated[Several, Query()] = None,
+    definition_ids: DefinitionIds = None,
+    tenant_ids: TenantIds = None,
+    page: PageNumber = 0,
+    size: PageSize = LIST_SIZE,
+) -> Response:
+    """Instances with their variables, newest first."""
+    tenants, sight = await call.tenants(RESOURCE, listed(tenant_ids)), Sight(call)
+    wanted = InstanceFilter(tenants=tenants, ids=listed(ids), definition_ids=listed(definition_ids))
+    found, total = await _find(call, wanted, NEWEST_FIRST, Window(page, size))
+    return list_response([await instance_views.in_full(sight, it) for it in found], total)
+
+
+@router.get("/process-instances/count", response_model=Count)
+async def count_instances(
+    call: Call, definition_ids: DefinitionIds = None, tenant_ids: TenantIds = None
+) -> Response:
+    """Counts running instances. A search counts finished ones too."""
+    tenants = await call.tenants(RESOURCE, listed(tenant_ids))
+    wanted = InstanceFilter(tenants=tenants, definition_ids=listed(definition_ids), statuses=["ACTIVE"])
+    return json_response({"total": await call.queries.count(await call.queries.instances(wanted))})
+
+
+async def _find(
+    call: Call, wanted: InstanceFilter, order: Order, window: Window
+) -> tuple[list[Instance], int]:
+    query = await call.queries.instances(wanted)
+    ids = await call.queries.ids(query, order, window)
+    found = await call.runtime.store.instances(ids)
+    return [found[it] for it in ids if it in found], await call.queries.count(query)
+
+
+async def _within_sight(sight: Sight, wanted: InstanceFilter) -> InstanceFilter:
+    """A match would give away a value that the caller may not read."""
+    grants = [await sight.sees_sensitive(tenant) for tenant in wanted.tenants or [None]]
+    return replace(
+        wanted,
+        match_sensitive=all(grants),
+        admits_definition=lambda it: sight.through_policy(it, wanted.variables) == wanted.variables,
+    )
+
+
+def _both(one: str | None, several: list[str]) -> list[str] | None:
+    several = [it for it in several if it.strip()]
+    if one is None:
+        return several or None
+    return [one] if one in several or not several else []
+
+
+def _instant(field: str, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else parse_instant(text)
+    except ValueError as error:
+        raise InvalidInput(f"{field}: {error}") from None

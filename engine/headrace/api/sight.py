@@ -1,0 +1,66 @@
+"""Which variables a caller may see and write."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from headrace import masking
+from headrace.api.access import Caller, Permission
+from headrace.api.calls import Call
+from headrace.errors import Forbidden
+from headrace.interpreter.state import Instance, Variables
+from headrace.variables import decode_variables, encode_value
+
+# (definition id, caller, variables) -> variables. A message that is kept has no definition yet.
+VariablePolicy = Callable[[str | None, Caller, dict[str, Any]], dict[str, Any]]
+
+
+class Sight:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self.policy: VariablePolicy | None = call.app.state.variable_policy
+
+    async def sees_sensitive(self, tenant: str | None) -> bool:
+        return await self._call.allows(Permission("get", "sensitivevariables", tenant))
+
+    async def variables(self, instance: Instance) -> Variables:
+        """Without those that are masked."""
+        shown = instance.variables
+        if instance.sensitive and not await self.sees_sensitive(instance.tenant):
+            shown = {name: text for name, text in shown.items() if name not in instance.sensitive}
+        return self.through_policy(instance.definition_id, shown)
+
+    async def concealed(self, instance: Instance) -> set[str]:
+        """The variables from which nothing that is shown may be made."""
+        shown = await self.variables(instance)
+        names = {name for name, text in instance.variables.items() if shown.get(name) != text}
+        if instance.sensitive and not await self.sees_sensitive(instance.tenant):
+            names.update(instance.sensitive)  # A key outlives the variable that it was made from.
+        return names
+
+    async def history_entry(self, entry: masking.Entry) -> masking.Entry:
+        hidden = entry.get("sensitiveVariables", ())
+        if hidden and await self.sees_sensitive(entry["tenantId"]):
+            hidden = ()
+        if hidden:
+            entry = masking.without_sensitive(entry)
+        if self.policy is None:
+            return entry
+        values = {name: value for name, value in masking.variables_in(entry).items() if name not in hidden}
+        return masking.showing(entry, self.policy(entry["processDefinitionId"], self._call.caller, values))
+
+    def require_writable(self, definition_id: str | None, variables: Variables) -> None:
+        if dropped := sorted(variables.keys() - self.through_policy(definition_id, variables).keys()):
+            raise Forbidden(f'"{self._call.caller.name}" may not change the variable "{dropped[0]}".')
+
+    def through_policy(self, definition_id: str | None, variables: Variables) -> Variables:
+        if self.policy is None or not variables:
+            return variables
+        passed = self.policy(definition_id, self._call.caller, decode_variables(variables))
+        return {
+            name: text
+            if passed[name] == json.loads(text)
+            else encode_value(passed[name], "The policy's value")
+            for name, text in variables.items()
+            if name in passed
+        }

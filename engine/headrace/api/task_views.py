@@ -1,0 +1,165 @@
+"""An instance's tokens as the tasks and jobs that the API shows."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from headrace.definition.process import Kind, Node, Process
+from headrace.interpreter.draft import turn_id
+from headrace.interpreter.state import Instance, Phase, Timer, Token
+from headrace.interpreter.views import key_task_id, task_type
+from headrace.store.records import Document
+
+_JOB_TYPES = {
+    Kind.TIMER_TASK: "TIMER_TASK",
+    Kind.DEADLINE: "INTERRUPTIVE_TIMER",
+    Kind.REMINDER: "NON_INTERRUPTIVE_TIMER",
+    Kind.JOIN: "JOIN_GATEWAY",
+    Kind.THROWER: "EVENT_THROW",
+    Kind.CALL_ACTIVITY: "CALL_ACTIVITY_COORDINATOR",
+}
+
+
+class TaskViews:
+    """Keys, display names and dates that are made from a `concealed` variable are null."""
+
+    def __init__(self, process: Process, instance: Instance, concealed: Collection[str]) -> None:
+        self._nodes = process.nodes
+        self._instance = instance
+        self._concealed = concealed
+
+    def external_tasks(self) -> Iterator[Document]:
+        for token in self._instance.tokens.values():
+            host = self._nodes[token.node]
+            kind = task_type(host)
+            if token.task_id is not None:
+                task = self._external(token, host, token.task_id, kind) | self._boundaries(token)
+                task["assignee"] = token.assignee
+                if kind == "EVENT_CATCHER_STANDALONE":
+                    yield task | self._listening(token, next(iter(token.keys)))
+                    continue
+                yield task | self._group(token, host) if kind else task
+            for key, subscription in token.keys.items():
+                node, task_id = self._nodes[subscription.node], key_task_id(self._instance, token, key)
+                if node is host:
+                    task = self._external(token, node, task_id, "EVENT_CATCHER_CHILD")
+                    task["coordinatorTaskId"] = token.task_id
+                else:
+                    task = self._external(token, node, task_id, node.kind.value) | self._attachment(token)
+                yield task | self._listening(token, key)
+
+    def wait_statuses(self) -> Iterator[Document]:
+        for token in self._instance.tokens.values():
+            if token.task_id is not None and (node := self._nodes[token.node]).kind is Kind.CATCHER:
+                yield self._group(token, node) | {
+                    "taskDefinitionId": node.id,
+                    "externalTaskId": token.task_id,
+                    "receivedCount": token.key_count - len(token.keys),
+                }
+
+    def jobs(self) -> Iterator[Document]:
+        for token in self._instance.tokens.values():
+            if token.task_id is None:
+                yield self._own_job(token)
+            for timer in token.timers:
+                node = self._nodes[timer.node]
+                job = self._job(token, node, self._timer_id(token, timer), timer.due) | self._attachment(
+                    token
+                )
+                yield job | {"occurrence": timer.fired + 1 if node.kind is Kind.REMINDER else None}
+
+    def _own_job(self, token: Token) -> Document:
+        forked = token.phase is Phase.FORKED
+        node = self._nodes[token.join if forked and token.join else token.node]
+        job_id = token.incident.job_id if token.incident else turn_id(self._instance, token)
+        job = self._job(token, node, job_id, token.due) | self._boundaries(token)
+        job |= {"executions": token.failures, "error": token.last_error}
+        job["retries"] = max(node.retry.attempts - token.failures + token.forgiven, 0)
+        if token.incident:
+            return job | {"status": "ERROR", "retries": 0}
+        if forked:
+            branches = [self._branch_id(it) for it in self._instance.tokens.values() if it.parent == token.id]
+            return job | {"status": "AWAITING_BRANCHES", "pendingBranchIds": branches}
+        if token.call:
+            return job | {"status": "AWAITING_BRANCHES", "loopIndex": token.call.started}
+        return job | {"status": "LOCKED"} if token.job and token.job.lease else job
+
+    def _job(self, token: Token, node: Node, job_id: str, due: datetime | None) -> Document:
+        return self._task(token, node, job_id) | {
+            "status": "PENDING",
+            "type": _JOB_TYPES.get(node.kind, "STANDARD"),
+            "executions": 0,
+            "retries": node.retry.attempts,
+            "retryPolicy": node.fields.get("retryPolicy"),
+            "dueDate": due if self._shows(node) else None,
+            **dict.fromkeys(["error", "executorId", "acquiredAt", "occurrence"]),
+            **dict.fromkeys(["loopIndex", "loopElement", "pendingLoopElements"]),
+        }
+
+    def _external(self, token: Token, node: Node, task_id: str, kind: str | None) -> Document:
+        return self._task(token, node, task_id) | {
+            "status": "CREATED",
+            "type": kind,
+            "tenantId": self._instance.tenant,
+            "businessKey": self._instance.business_key,
+            "processDefinitionKey": self._instance.definition_key,
+            "candidateGroups": node.fields.get("candidateGroups", []),
+            "writableVariables": node.fields.get("writableVariables"),
+            **dict.fromkeys(["assignee", "topicName", "correlationKey", "displayName", "matchPolicy"]),
+            **dict.fromkeys(["pendingCorrelationKeys", "totalCorrelationKeys", "coordinatorTaskId"]),
+        }
+
+    def _task(self, token: Token, node: Node, task_id: str) -> Document:
+        fork = None if token.parent is None else self._instance.tokens.get(token.parent)
+        return {
+            "id": task_id,
+            "name": node.name,
+            "description": node.description,
+            "taskDefinitionId": node.id,
+            "processInstanceId": self._instance.id,
+            "processDefinitionId": self._instance.definition_id,
+            "createdAt": token.entered_at,
+            "branchId": fork and self._branch_id(token),
+            "joinTaskId": fork and turn_id(self._instance, fork),
+            "pendingBranchIds": None,
+            "boundaryEvents": [],
+            **dict.fromkeys(["attachedToRefId", "attachedToRefDefinitionId", "attachedToRefType"]),
+        }
+
+    def _group(self, token: Token, node: Node) -> Document:
+        return {
+            "matchPolicy": node.fields.get("matchPolicy", "ALL"),
+            "pendingCorrelationKeys": list(token.keys) if self._shows(node) else [None] * len(token.keys),
+            "totalCorrelationKeys": token.key_count,
+        }
+
+    def _listening(self, token: Token, key: str) -> Document:
+        subscription = token.keys[key]
+        if not self._shows(self._nodes[subscription.node]):
+            return {}
+        return {"correlationKey": key, "displayName": subscription.display_name}
+
+    def _attachment(self, host: Token) -> Document:
+        return {
+            "attachedToRefId": host.task_id or turn_id(self._instance, host),
+            "attachedToRefDefinitionId": host.node,
+            "attachedToRefType": "EXTERNAL_TASK" if host.task_id else "EXECUTABLE_TASK",
+        }
+
+    def _boundaries(self, token: Token) -> Document:
+        armed = [(self._timer_id(token, it), it.node, "EXECUTABLE_TASK") for it in token.timers]
+        armed += [
+            (key_task_id(self._instance, token, key), it.node, "EXTERNAL_TASK")
+            for key, it in token.keys.items()
+            if it.node != token.node
+        ]
+        fields = "instanceId", "definitionId", "instanceType"
+        return {"boundaryEvents": [dict(zip(fields, it, strict=True)) for it in armed]}
+
+    def _timer_id(self, token: Token, timer: Timer) -> str:
+        return f"{turn_id(self._instance, token)}.{timer.node}"
+
+    def _branch_id(self, token: Token) -> str:
+        return f"{self._instance.id}.{token.id}"
+
+    def _shows(self, node: Node) -> bool:
+        return node.reads.isdisjoint(self._concealed)
