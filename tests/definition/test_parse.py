@@ -96,7 +96,7 @@ def test_problems_of_shape_and_of_reference_come_together_and_once_each():
         (retry(intervals=["PT1S", "-PT1S"]), "retryPolicy.intervals[1]", "negative"),
         (retry(maxInterval="P9999999D"), "retryPolicy.maxInterval", "shorter"),
         (retry(maxAttempts=3), "retryPolicy.maxAttempts", "differ"),
-        (GATEWAY | {"providerType": "STATIC"}, "providerType", "VARIABLE or BEAN"),
+        (GATEWAY | {"providerType": "STATIC"}, "providerType", "VARIABLE, BEAN or CEL"),
         (GATEWAY | {"providerType": "BEAN"}, "providerBean", "required"),
         (
             GATEWAY | {"outgoing": [{"targetNodeId": "end", "isDefault": True}] * 2},

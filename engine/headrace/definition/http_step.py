@@ -24,6 +24,7 @@ from headrace.definition.wording import one_of, quote
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 LONGEST_TIMEOUT = timedelta(minutes=10)
+FORM, TEXT = "application/x-www-form-urlencoded", "text/plain"
 
 _AS_WRITTEN = ("secretHeaders", "errors", "result")  # `result` waits for the reply
 _ORIGIN = re.compile(r"https?://[^/?#@\\\s]+(?=[/?]|\Z)", re.IGNORECASE)
@@ -86,6 +87,14 @@ def read_header(value: object) -> str:
     return text
 
 
+def media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def is_json(content_type: str) -> bool:
+    return media_type(content_type).endswith(("/json", "+json"))
+
+
 def check_http(written: dict[str, Any], at: Location, findings: Findings) -> None:
     def attempt(read: Callable[[Any], object], value: object, here: Location) -> None:
         try:
@@ -112,6 +121,9 @@ def check_http(written: dict[str, Any], at: Location, findings: Findings) -> Non
     for name, value, here in entries("headers"):
         attempt(_header_name, name, here)
         attempt(read_header, value, here)
+    if "body" in written:
+        types = [str(value) for name, value, _ in entries("headers") if name.lower() == "content-type"]
+        _check_body(written["body"], types[-1] if types else "application/json", (*at, "body"), findings)
     for name, value, here in entries("secretHeaders"):
         attempt(_header_name, name, here)
         attempt(_secret_reference, value if isinstance(value, dict) else {}, here)
@@ -141,6 +153,14 @@ def _check_url(written: dict[str, Any], at: Location, findings: Findings) -> Non
             raise ValueError("write the host out: a variable must not decide who gets secretHeaders.")
     except (ValueError, ExpressionError) as error:
         findings.refuse(at, str(error))
+
+
+def _check_body(body: object, content_type: str, at: Location, findings: Findings) -> None:
+    """Only formats in which Headrace can keep a value from becoming syntax."""
+    if is_computed(content_type) or not (is_json(content_type) or media_type(content_type) in (FORM, TEXT)):
+        findings.refuse(at, f"needs a Content-Type, written out, that is JSON, {FORM} or {TEXT}.")
+    elif is_json(content_type) and isinstance(body, str) and body.lstrip().startswith(("{", "[")):
+        findings.refuse(at, "would be sent as one JSON string. Write the object or list without quotes.")
 
 
 def _header_name(name: str) -> None:

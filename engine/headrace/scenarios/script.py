@@ -82,6 +82,8 @@ class Correlate(Command):
     key: str
     variables: dict[str, Any] | None = None
     tenant_id: str | None = None
+    ttl: str | None = None
+    message_id: str | None = None
 
 
 class OpenIncident(Part):
@@ -211,6 +213,8 @@ class _Reader:
             action = self.part(_STEPS[name], arguments, at)
         else:
             self.refuse(at, f"there is no such step.{_hint(name, [*_STEPS, 'advance'])}")
+        if isinstance(action, Correlate) and action.ttl is not None:
+            self.duration(action.ttl, (*at, "ttl"))
         if isinstance(action, Expect):
             self.check_expectation(action, at)
         return None if action is None else Step(index, name, action)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from headrace.definition.times import parse_duration
 from headrace.definition.wording import did_you_mean, quote
 from headrace.engine import Engine
 from headrace.errors import Forbidden, NotFound
@@ -90,7 +91,12 @@ class Stage:
             await self._start(command)
         elif isinstance(command, script.Correlate):
             await self.engine.correlate(
-                command.key, variables=command.variables, tenant=command.tenant_id, actor=command.actor
+                command.key,
+                variables=command.variables,
+                tenant=command.tenant_id,
+                actor=command.actor,
+                ttl=None if command.ttl is None else parse_duration(command.ttl),
+                message_id=command.message_id,
             )
         elif isinstance(command, script.InstanceCommand):
             await self._command(await self.instance(command.instance), command)

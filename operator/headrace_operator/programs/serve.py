@@ -4,23 +4,33 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import Annotated
 
-from pydantic import Field, ImportString, field_validator
+from pydantic import Field, ImportString, PlainValidator, field_validator
+from pydantic_settings import NoDecode
 
 from headrace.api.access import Access, OpenAccess
 from headrace.api.app import create_app
 from headrace.api.sight import VariablePolicy
+from headrace.definition.job_step import JOB
+from headrace.definition.steps import HTTP
 from headrace.executors.builtin import BuiltIns, Executor
+from headrace.executors.hosts import AllowedHosts
+from headrace.executors.http import HttpExecutor
 from headrace.logs import configure_logging
 from headrace.program import Health, run_program
 from headrace.runtime.runtime import Runtime
 from headrace.settings import Settings, load_settings
 from headrace.store.mongo import MongoStore
 from headrace.store.retention import apply_retention
+from headrace_operator.executors.job import JobSteps, Namespaces
+from headrace_operator.executors.secrets import LabelledSecrets
 
 
 class ServeSettings(Settings):
     api_base_path: str = "/api/v1"
+    job_namespaces: Namespaces = frozenset()
+    http_allowed_hosts: Annotated[AllowedHosts, NoDecode, PlainValidator(AllowedHosts.parse)] = AllowedHosts()
     cors_allowed_origins: str = ""
     pulse_interval_seconds: float = Field(default=5, ge=0.1, le=3_600)
     variable_policy: ImportString[VariablePolicy] | None = None
@@ -36,18 +46,22 @@ class ServeSettings(Settings):
 def main() -> None:
     configure_logging()
     settings = load_settings(ServeSettings)
-    executors: dict[str, Executor] = {}
+    job_steps = JobSteps(settings.job_namespaces)
+    executors: dict[str, Executor] = {
+        JOB: job_steps,
+        HTTP: HttpExecutor(settings.http_allowed_hosts, LabelledSecrets().read),
+    }
 
     def make_runtime(store: MongoStore) -> Runtime:
         return Runtime(
             store, handlers=BuiltIns(executors), outbox=settings.outbox_enabled, stats=settings.stats_enabled
         )
 
-    run_program("serve", settings, partial(_serve, settings), make_runtime=make_runtime)
+    run_program("serve", settings, partial(_serve, settings, job_steps), make_runtime=make_runtime)
 
 
-async def _serve(settings: ServeSettings, runtime: Runtime, health: Health) -> None:
-    async with _access(settings) as access:
+async def _serve(settings: ServeSettings, job_steps: JobSteps, runtime: Runtime, health: Health) -> None:
+    async with _access(settings) as access, job_steps.serving(runtime):
         await apply_retention(runtime.store.database, settings.outbox_ttl, settings.instance_ttl)
         health.mount(
             create_app(

@@ -96,6 +96,8 @@ def compile_expression(source: str) -> Expression:
 
 
 def _syntax_error(source: str, message: str) -> str:
+    if "Recursion limit" in message:
+        return f"{quote(source)} is nested too deeply. Compute a part of it in an earlier headrace/set."
     found = re.search(
         r"ERROR: <input>:(\d+):(\d+): (?:Syntax error: )?(.*?)(?: expecting .*)?$", message, re.M
     )

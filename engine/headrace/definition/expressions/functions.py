@@ -1,5 +1,6 @@
 """The functions that an expression may call, and the meter that stops one that does too much."""
 
+import logging
 import time
 from collections.abc import Callable
 from functools import cache
@@ -34,6 +35,7 @@ _MOST_COMPARISONS = 25_000_000
 def _library() -> dict[str, Callable[..., Any]]:
     from cel.stdlib import STDLIB_FUNCTIONS
 
+    logging.getLogger("cel").setLevel(logging.ERROR)  # It warns of each call that fails.
     return dict(STDLIB_FUNCTIONS)
 
 
