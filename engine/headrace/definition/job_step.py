@@ -1,18 +1,29 @@
 """The `with` of a `headrace/job` step."""
 
-import json
 import re
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from datetime import timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
+from headrace.definition.expressions.expression import Expression
+from headrace.definition.expressions.syntax import ExpressionError
+from headrace.definition.expressions.templates import Template, as_text, compile_value, is_computed
+from headrace.definition.findings import Findings, Location
 from headrace.definition.times import parse_duration
-from headrace.definition.wording import quote
+from headrace.definition.wording import did_you_mean, one_of, quote
+from headrace.errors import InvalidInput, Problem
 
 JOB = "headrace/job"
 LONGEST_TIMEOUT = timedelta(days=365)
+
+# Whoever starts an instance must not get to choose its credentials.
+_AS_WRITTEN = ("serviceAccountName", "secretEnv", "errors")
+_EXPECTED = {"string_type": "text", "int_type": "a whole number", "list_type": "a list"}
 
 
 def _matching(pattern: str, what: str) -> AfterValidator:
@@ -27,7 +38,7 @@ def _matching(pattern: str, what: str) -> AfterValidator:
 def _as_text(value: Any) -> str:
     if value is None:
         raise ValueError('has no value. Write "" for empty text.')
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = as_text(value)
     if "\0" in text:
         raise ValueError("holds a NUL character, which cannot be passed to a program.")
     return text
@@ -82,8 +93,83 @@ class JobStep(_Shape):
     timeout: Duration = timedelta(hours=1)
     start_timeout: Duration = timedelta(minutes=5)
 
-    @model_validator(mode="after")
-    def _one_source_each(self) -> Self:
-        if both := sorted(self.env.keys() & self.secret_env.keys()):
-            raise ValueError(f"{quote(both[0])} is in both env and secretEnv. Remove one.")
-        return self
+
+def read_job(values: dict[str, Any]) -> JobStep:
+    """For a `with` that has been evaluated."""
+    if problems := [str(Problem(("with", *at), message)) for at, message in _problems(values, final=True)]:
+        raise InvalidInput(" ".join(problems))
+    return JobStep.model_validate(values)
+
+
+def check_job(written: dict[str, Any], at: Location, findings: Findings) -> None:
+    for name in _AS_WRITTEN:
+        if _has_expression(written.get(name)):
+            findings.refuse((*at, name), "cannot be computed. Write it as plain text.")
+    for place, message in _problems(written, final=False):
+        findings.refuse((*at, *place), message)
+
+
+def check_exposure(
+    written: dict[str, Any], sensitive: Container[str], at: Location, findings: Findings
+) -> None:
+    with suppress(ExpressionError):  # It is reported where it stands.
+        if complaint := exposure(compile_value(written), sensitive):
+            findings.refuse(at, complaint)
+
+
+def exposure(compiled: dict[str, Any], sensitive: Container[str]) -> str | None:
+    """Why this `with` may not become a Job, if it reads a sensitive variable."""
+    for name in sorted(_reads(compiled)):
+        if name in sensitive:
+            return (
+                f"reads the sensitive variable {quote(name)}, and whoever may read Jobs or Pods sees their "
+                "values. Let the container fetch it through the API, or use secretEnv for a credential."
+            )
+    return None
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _has_expression(value: Any) -> bool:
+    return any(map(is_computed, _leaves(value)))
+
+
+def _reads(compiled: Any) -> set[str]:
+    parts = (part for leaf in _leaves(compiled) if isinstance(leaf, Template) for part in leaf.parts)
+    return {name for part in parts if isinstance(part, Expression) for name in part.reads}
+
+
+def _problems(values: dict[str, Any], *, final: bool) -> Iterator[tuple[Location, str]]:
+    try:
+        JobStep.model_validate(values)
+    except ValidationError as error:
+        for detail in error.errors():
+            about_a_name = detail["type"] == "extra_forbidden" or "[key]" in detail["loc"]
+            if final or about_a_name or not is_computed(detail["input"]):
+                yield tuple(step for step in detail["loc"] if step != "[key]"), _explain(detail)
+    plain, secret = values.get("env"), values.get("secretEnv")
+    if isinstance(plain, dict) and isinstance(secret, dict):
+        for name in sorted(plain.keys() & secret.keys()):
+            yield ("env", name), "is also in secretEnv. Remove one of the two."
+
+
+def _explain(detail: ErrorDetails) -> str:
+    match kind := detail["type"]:
+        case "value_error":
+            return str(detail["ctx"]["error"])
+        case "missing":
+            return "is required."
+        case "extra_forbidden":
+            shape = {"resources": Resources, "secretEnv": SecretKey}.get(str(detail["loc"][0]), JobStep)
+            known = [to_camel(name) for name in shape.model_fields]
+            hint = did_you_mean(str(detail["loc"][-1]), known) or f" Write {one_of(known)}."
+            return f"{JOB} has no such parameter.{hint}"
+    if kind.endswith("_type"):
+        return f"expected {_EXPECTED.get(kind, 'an object')}, not {quote(detail['input'])}."
+    return f"{quote(detail['input'])} is out of range. {detail['msg']}."

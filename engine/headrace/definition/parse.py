@@ -9,6 +9,7 @@ from headrace import limits
 from headrace.definition import models
 from headrace.definition.findings import Findings
 from headrace.definition.graph import Graph
+from headrace.definition.job_step import JOB, check_exposure
 from headrace.definition.plain import PastLimit, plain_copy
 from headrace.definition.rules import check_name, check_node, check_variable_lists
 from headrace.definition.shape import Loader
@@ -97,6 +98,10 @@ def _load(
     for node_id, node in nodes.items():
         check_node(node, ("flowNodes", node_id), findings)
         check_step(node, ("flowNodes", node_id), findings)
+        if isinstance(node, models.ExecutableTask) and node.executor == JOB:
+            check_exposure(
+                node.parameters, process.sensitive_variables, ("flowNodes", node_id, "with"), findings
+            )
         graph.check(node_id)
         graph.check_earlier_actors(node_id, process.default_start_point)
         check_name(node_id, ("flowNodes", node_id), findings)

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from headrace.definition.expressions.expression import Expression, compile_expression
+from headrace.definition.job_step import JOB
 from headrace.definition.steps import compile_parameters
 from headrace.definition.times import next_cron, parse_duration, parse_instant
 
@@ -132,7 +133,8 @@ def _node(name: str, fields: dict[str, Any]) -> Node:
         name=fields.get("name"),
         description=fields.get("description"),
         flows=tuple(map(_flow, fields.get("outgoing", ()))),
-        commit_before=fields.get("commitBefore", False),
+        # A Kubernetes Job is made only for a step that is stored.
+        commit_before=fields.get("commitBefore", False) or fields.get("executor") == JOB,
         commit_after=fields.get("commitAfter", False),
         boundaries=tuple(dict.fromkeys(fields.get("boundaryEventIds", ()))),
         retry=_retry(fields["retryPolicy"]) if "retryPolicy" in fields else Retry(),

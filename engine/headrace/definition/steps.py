@@ -7,6 +7,7 @@ from headrace.definition import models
 from headrace.definition.expressions.templates import check_value, compile_value
 from headrace.definition.findings import Findings, Location
 from headrace.definition.http_step import check_http, compile_http
+from headrace.definition.job_step import JOB, check_job
 from headrace.definition.rules import check_name
 from headrace.definition.wording import one_of, quote
 
@@ -24,6 +25,7 @@ def _check_set(written: dict[str, Any], at: Location, findings: Findings) -> Non
 CHECKS: dict[str, Callable[[dict[str, Any], Location, Findings], None]] = {
     SET: _check_set,
     HTTP: check_http,
+    JOB: check_job,
 }
 
 

@@ -11,9 +11,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from pydantic import ValidationError
-
-from headrace.definition.job_step import JOB, JobStep
+from headrace.definition.job_step import JOB, JobStep, read_job
 from headrace.errors import HeadraceError, Unavailable
 from headrace.executors.builtin import Executor
 from headrace.interpreter import jobs
@@ -66,7 +64,7 @@ class _Runner:
         if self._closed:
             await self._hand_over(work)
             raise asyncio.CancelledError
-        attempt, step, task = Attempt.of(work), _parse(work), asyncio.current_task()
+        attempt, step, task = Attempt.of(work), read_job(json.loads(work.parameters)), asyncio.current_task()
         assert task is not None
         self._steps[task] = work
         try:
@@ -201,14 +199,6 @@ class _Runner:
     async def _list(self, attempt: Attempt, plural: str, **selectors: Any) -> list[Json]:
         pages = self._api.pages(core(attempt.namespace, plural), **selectors)
         return [item async for page in pages for item in page["items"]]
-
-
-def _parse(work: Work) -> JobStep:
-    try:
-        return JobStep.model_validate(json.loads(work.parameters))
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, ('with', *e['loc'])))}: {e['msg']}" for e in error.errors())
-        raise Failure(" ".join(problems), "InvalidInput") from None
 
 
 def _is_owned(pod: Json, uid: str) -> bool:

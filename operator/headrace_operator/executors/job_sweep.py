@@ -1,4 +1,4 @@
-"""Deletes Jobs, and only on the word of the database: a step that stops waiting may merely be shutting down."""
+"""Deletes Jobs, only on the word of the database: a step that stops waiting may merely be shutting down."""
 
 import asyncio
 import logging

@@ -2,6 +2,7 @@
 
 from headrace import limits
 from headrace.definition.expressions.templates import render
+from headrace.definition.job_step import JOB, exposure
 from headrace.definition.process import Node
 from headrace.definition.steps import SET
 from headrace.errors import InvalidInput, LimitExceeded
@@ -16,6 +17,9 @@ from headrace.variables import encode_value, encode_variables
 def enter(draft: Draft, token: Token, node: Node) -> None:
     boundaries.arm(draft, token, node)
     executor = node.fields["executor"]
+    # Deployment cannot know what an instance inherits as sensitive.
+    if executor == JOB and (complaint := exposure(node.parameters, draft.instance.sensitive)):
+        raise Failure(f'The `with` of "{node.id}" {complaint}', "SensitiveVariable")
     try:
         if executor != SET:
             job = Job(executor, parameters=_parameters(draft, node)) if node.parameters else Job(executor)
