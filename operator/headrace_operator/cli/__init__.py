@@ -10,7 +10,19 @@ from typing import Annotated
 import typer
 
 from headrace.errors import HeadraceError
-from headrace_operator.cli import definitions, local, programs, scenarios, worker
+from headrace_operator.cli import (
+    definitions,
+    events,
+    incidents,
+    instances,
+    local,
+    programs,
+    scenarios,
+    tasks,
+    worker,
+)
+from headrace_operator.cli.options import PANEL
+from headrace_operator.cli.printing import remark
 
 app = typer.Typer(
     help="Run business processes on Kubernetes and MongoDB.",
@@ -23,6 +35,10 @@ app.add_typer(definitions.commands)
 app.add_typer(scenarios.commands)
 app.add_typer(programs.commands)
 app.add_typer(worker.commands)
+app.add_typer(instances.commands, name="instance", rich_help_panel=PANEL)
+app.add_typer(tasks.commands, name="task", rich_help_panel=PANEL)
+app.add_typer(incidents.commands, name="incident", rich_help_panel=PANEL)
+app.add_typer(events.commands)
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,5 +62,6 @@ def main() -> None:
     try:
         app(prog_name="headrace")
     except (HeadraceError, OSError) as error:
-        print(error, file=sys.stderr)
+        for line in str(error).split("\n"):  # A message may quote what someone else wrote.
+            remark(line)
         sys.exit(1)

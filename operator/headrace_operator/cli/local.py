@@ -32,6 +32,8 @@ def up(
             display.command(f"source {shlex.quote(str(directory.absolute() / 'env'))}")
             display.command(f"kubectl apply -f {shlex.quote(str(shipped('examples') / 'order'))}")
             display.command("kubectl get procinst")
+            handlers = shipped("examples") / "order" / "handlers.py:handlers"
+            display.command(f"headrace worker {shlex.quote(str(handlers))}")
             display.note(f"Logs are in {directory / 'logs'}. Ctrl-C stops everything.")
             stack.supervise()
     except KeyboardInterrupt:

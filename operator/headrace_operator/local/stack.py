@@ -79,7 +79,9 @@ def running_stack(
             program.wait_until(partial(_is_ready, stack, urls[name]))
             announce(name, urls[name])
 
-        _write_env(directory, {**settings, "HEADRACE_URL": stack.url, "HEADRACE_TOKEN": cluster.token})
+        base_path = environment.get("HEADRACE_API_BASE_PATH", "").strip()
+        access = {"HEADRACE_URL": stack.url + base_path, "HEADRACE_TOKEN": cluster.token}
+        _write_env(directory, settings | access)
         yield stack
 
 

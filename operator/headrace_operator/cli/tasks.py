@@ -1,0 +1,125 @@
+"""`headrace task`"""
+
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from headrace.errors import Conflict, NotFound
+from headrace_operator.cli.calling import call, find_instance, is_row_id, limited, names_of, read_variables
+from headrace_operator.cli.instances import report
+from headrace_operator.cli.options import (
+    Assignments,
+    Everywhere,
+    Limit,
+    Namespace,
+    Node,
+    OptionalInstance,
+    VariablesFile,
+)
+from headrace_operator.cli.output import Format, Output
+from headrace_operator.cli.printing import age, print_json, print_list, say
+
+if TYPE_CHECKING:
+    from headrace.client import Client
+    from headrace.client.replies import ExternalTask
+
+commands = typer.Typer(help="List, claim and complete the tasks that wait for people.", no_args_is_help=True)
+
+Task = Annotated[str, typer.Argument(help="A task's id, or the name, business key or id of its instance.")]
+Choice = Annotated[str | None, typer.Option("--node", help="Which task, if the instance has several.")]
+
+
+@commands.command("list")
+def list_tasks(
+    instance: OptionalInstance = None,
+    assignee: Annotated[str | None, typer.Option(help="Only those that this person has claimed.")] = None,
+    node: Node = None,
+    limit: Limit = 100,
+    namespace: Namespace = None,
+    everywhere: Everywhere = False,
+    output: Output = Format.TEXT,
+) -> None:
+    """List open tasks."""
+
+    async def act(client: "Client") -> None:
+        found = await limited(_open_tasks(client, instance, node, assignee), limit)
+        if output is Format.JSON:
+            return print_json(found)
+        names = await names_of(client, (it.instance_id for it in found))
+        rows = [
+            (it.tenant, names[it.instance_id], it.node, it.name, it.assignee, age(it.created_at), it.id)
+            for it in found
+        ]
+        return print_list("tasks", ("INSTANCE", "NODE", "NAME", "ASSIGNEE", "AGE", "ID"), rows, everywhere)
+
+    call(act, namespace, everywhere)
+
+
+@commands.command()
+def claim(
+    task: Task,
+    assignee: Annotated[str, typer.Argument(help="Who will do it.")],
+    node: Choice = None,
+    namespace: Namespace = None,
+) -> None:
+    """Assign a task."""
+
+    async def act(client: "Client") -> None:
+        await client.claim(await _find(client, task, node), assignee)
+        say(f"Assigned the task to {assignee}.")
+
+    call(act, namespace)
+
+
+@commands.command()
+def unclaim(task: Task, node: Choice = None, namespace: Namespace = None) -> None:
+    """Leave a task to anyone again."""
+
+    async def act(client: "Client") -> None:
+        await client.unclaim(await _find(client, task, node))
+        say("The task has no assignee now.")
+
+    call(act, namespace)
+
+
+@commands.command()
+def complete(
+    task: Task,
+    assignments: Assignments = None,
+    file: VariablesFile = None,
+    error_code: Annotated[str | None, typer.Option(help="Raise this business error.")] = None,
+    node: Choice = None,
+    namespace: Namespace = None,
+    output: Output = Format.TEXT,
+) -> None:
+    """Complete a task."""
+    variables = read_variables(assignments, file)
+
+    async def act(client: "Client") -> None:
+        instance = await client.complete(await _find(client, task, node), variables, error_code=error_code)
+        report("Completed the task", instance, output)
+
+    call(act, namespace)
+
+
+async def _open_tasks(
+    client: "Client", instance: str | None, node: str | None, assignee: str | None = None
+) -> AsyncIterator["ExternalTask"]:
+    id = None if instance is None else await find_instance(client, instance)
+    async for task in client.tasks(instance_id=id, assignee=assignee):
+        if node in (None, task.node):
+            yield task
+
+
+async def _find(client: "Client", name: str, node: str | None) -> str:
+    if is_row_id(name):
+        return name
+    found = [task async for task in _open_tasks(client, name, node)]
+    if not found:
+        where = "" if node is None else f' at "{node}"'
+        raise NotFound(f'"{name}" has no open task{where}. `headrace instance show` says where it is.')
+    if len(found) > 1:
+        choices = ", ".join(f"{task.node} ({task.id})" for task in found)
+        raise Conflict(f'"{name}" has {len(found)} open tasks. Choose one with --node, or by id: {choices}')
+    return found[0].id
