@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from headrace import InvalidDefinition
+from headrace import InvalidDefinition, limits
 from headrace.store.memory import MemoryStore
 from tests.engine.kit import Rig, attempts, human, node, process, raises, task
 
@@ -125,6 +125,28 @@ async def test_a_bad_expression_is_refused_when_deployed(engine, step, path, wor
 async def test_the_longest_and_deepest_expressions_do_not_overflow_the_stack(engine, source):
     instance = await engine.run(process(it=setting({"out": f"${{{source}}}"}, "end")))
     assert instance.variables["out"] in (1, 200)
+
+
+async def test_a_loop_that_is_past_its_limit_stops_at_once(engine, monkeypatch):
+    monkeypatch.setattr(limits, "EXPRESSION_SECONDS", 0.05)
+    step = setting({"out": "${many.map(a, many).size()}"}, retryPolicy=ONCE)
+    instance = await engine.run(process(it=step), many=list(range(50_000)))
+    assert "for more than 0.05 s" in instance.incidents[0].message
+
+
+async def test_costly_expressions_share_one_allowance(engine, monkeypatch):
+    monkeypatch.setattr(limits, "EXPRESSION_SECONDS", 0.05)
+    step = setting({"out": ["${many.all(a, a >= 0)}"] * 5000}, retryPolicy=ONCE)
+    instance = await engine.run(process(it=step), **VALUES)
+    assert "for more than 0.05 s" in instance.incidents[0].message
+
+
+async def test_a_loop_of_costly_steps_is_stopped_sooner_than_one_of_cheap_steps(engine, monkeypatch):
+    monkeypatch.setattr(limits, "COMPUTING_SECONDS_WITHOUT_WAITING", 0.05)
+    step = setting({"n": "${many.all(a, a >= 0) ? n + 1 : 0}"}, "it")
+    instance = await engine.run(process(it=step), **VALUES)
+    assert "Is it a loop?" in instance.incidents[0].message
+    assert instance.variables["n"] < limits.STEPS_WITHOUT_WAITING / 2
 
 
 async def test_all_values_of_a_set_are_computed_from_the_variables_before_it(engine):

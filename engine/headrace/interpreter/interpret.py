@@ -1,5 +1,6 @@
 """Applies a command, then moves every token as far as it can go without user code."""
 
+import time
 from collections.abc import Callable
 from datetime import datetime
 
@@ -106,9 +107,13 @@ def _enter(draft: Draft, token: Token) -> None:
         message = f"The instance took {limits.STEPS_WITHOUT_WAITING:,} steps without waiting. Is it a loop?"
         failures.open_incident(draft, token, "FAILED_JOB", message)
         return
+    began = time.thread_time() if node.expression or node.parameters else None
     try:
         ENTER[node.kind](draft, token, node)
     except NeedsProvider as need:
         token.phase, token.job, token.due = Phase.CALLING, Job(need.name, need.node), draft.now
     except failures.Failure as failure:
         failures.fail(draft, token, failure)
+    if began is not None:  # A costly expression counts as many steps, or a loop of them would run for hours.
+        share = (time.thread_time() - began) / limits.COMPUTING_SECONDS_WITHOUT_WAITING
+        draft.instance.steps += int(share * limits.STEPS_WITHOUT_WAITING)

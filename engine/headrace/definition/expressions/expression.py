@@ -1,6 +1,7 @@
 """One CEL expression, checked and compiled. The library is slow to import, so it is loaded on first use."""
 
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from headrace.definition.wording import did_you_mean, quote
 
 Lookup = Callable[[str], str | None]
 """Gives a variable as JSON text, or None if it does not exist."""
+
+logging.getLogger("cel").setLevel(logging.ERROR)  # It warns of each function call that fails.
 
 _ORDERINGS = {"<", "<=", ">", ">=", "sort", "min", "max", "greatest", "least"}
 

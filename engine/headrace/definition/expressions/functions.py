@@ -1,6 +1,5 @@
 """The functions that an expression may call, and the meter that stops one that does too much."""
 
-import logging
 import time
 from collections.abc import Callable
 from functools import cache
@@ -35,7 +34,6 @@ _MOST_COMPARISONS = 25_000_000
 def _library() -> dict[str, Callable[..., Any]]:
     from cel.stdlib import STDLIB_FUNCTIONS
 
-    logging.getLogger("cel").setLevel(logging.ERROR)  # It warns of each call that fails.
     return dict(STDLIB_FUNCTIONS)
 
 
@@ -49,16 +47,18 @@ class Meter:
         self._turns = self._size = 0
 
     def functions(self, extensions: frozenset[str]) -> dict[str, Callable[..., Any]]:
-        return {STEP: self._step, WEIGH: self._weigh} | {name: self._guarded(name) for name in extensions}
+        own: dict[str, Callable[..., Any]] = {STEP: self._step, WEIGH: self._weigh}
+        return own | {name: self._guarded(name) for name in extensions}
 
     def _step(self) -> bool:
-        """False makes every loop skip its work."""
         self._turns += 1
         if self._turns > limits.EXPRESSION_TURNS:
             self.exceeded = f"its loops take more than {limits.EXPRESSION_TURNS:,} turns."
-        elif self._turns % 8 == 0 and time.thread_time() > self._deadline:
+        elif time.thread_time() > self._deadline:
             self.exceeded = f"it computes for more than {limits.EXPRESSION_SECONDS} s."
-        return self.exceeded is None
+        if self.exceeded:
+            raise ExpressionError(STEP)
+        return True
 
     def _weigh(self, value: Any) -> Any:
         self._size += len(value if isinstance(value, str | bytes) else repr(value))

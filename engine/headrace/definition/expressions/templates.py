@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -105,12 +106,15 @@ def render(compiled: Any, lookup: Lookup, at: Location) -> Any:
 
 
 def _allowance() -> Callable[[str], str]:
-    left = limits.VARIABLES_BYTES
+    """Many expressions together get no more than one alone."""
+    left, deadline = limits.VARIABLES_BYTES, time.thread_time() + limits.EXPRESSION_SECONDS
 
     def spend(text: str) -> str:
         nonlocal left
         if (left := left - len(text)) < 0:
             raise ExpressionError(f"the results take more than {limits.VARIABLES_BYTES // limits.MIB} MiB.")
+        if time.thread_time() > deadline:
+            raise ExpressionError(f"the expressions compute for more than {limits.EXPRESSION_SECONDS} s.")
         return text
 
     return spend
