@@ -1,4 +1,4 @@
-"""The worker's tasks in definition.yaml. Real ones would call a document checker and a core banking system."""
+"""The worker's tasks in definition.yaml. Real ones would call a document checker and a bank's ledger."""
 
 import re
 

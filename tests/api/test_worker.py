@@ -47,6 +47,16 @@ async def test_handlers_read_write_and_remove_variables_exactly(api, engine, ten
     assert json.dumps(finished.variables) == json.dumps({"copy": AWKWARD})
 
 
+async def test_a_handler_gets_its_nodes_parameters(api, engine, tenant):
+    handlers = Handlers()
+    handlers.task("mail")(lambda task: task.variables.update(got=task.parameters))
+    document = process("mail", **{"with": {"to": "${customer}", "copies": 2}})
+
+    instance = await start(engine, document, tenant, variables={"customer": "c-1"})
+    async with working(handlers, api):
+        assert (await engine.wait(instance.id)).variables["got"] == {"to": "c-1", "copies": 2}
+
+
 async def test_business_errors_and_providers_choose_the_path(api, engine, tenant):
     handlers = Handlers()
     handlers.provider("risk")(lambda variables: "HIGH")

@@ -38,11 +38,12 @@ async def test_iterators_go_through_every_page(client, monkeypatch):
 
 
 @pytest.mark.parametrize("key", ["a/b?c#d %41 é", ".."])
-async def test_text_in_a_path_stays_text(client, key):
+async def test_text_in_a_path_stays_text(client, engine, key):
     await client.deploy(catching(key))
 
     assert await client.correlate(key, {"early": True}, ttl=timedelta(minutes=1)) is None
-    await client.start("payment", business_key="first")
+    first = await client.start("payment", business_key="first")
+    assert (await engine.wait(first.id)).variables == {"early": True}
     second = await client.start("payment", business_key="second")
     assert (await client.correlate(key)).id == second.id
 

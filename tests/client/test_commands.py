@@ -10,14 +10,14 @@ HOSTILE = "[red]x\x1b[2J\x9b\u202e\n"
 
 async def test_an_instance_is_steered_by_its_name(headrace, client, tmp_path):
     await client.deploy(reviews("review"))
-    (tmp_path / "v.yaml").write_bytes(b"\xef\xbb\xbfcountry: NO\r\nzip: 1\r\n")
+    (tmp_path / "v.json").write_bytes(b'\xef\xbb\xbf{"country": "NO",\r\n"zip": 1}\r\n')
     given = [
         "--var=zip=01234",
         "--var=n=1.0",
         '--var=s="true"',
         "--var=e=a=b",
         "--var-file",
-        tmp_path / "v.yaml",
+        tmp_path / "v.json",
     ]
     await headrace("instance", "start", "expense", "--business-key=e-1", *given)
 

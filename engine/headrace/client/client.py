@@ -19,7 +19,7 @@ from headrace.variables import checked_name, encode_value, encode_variables
 PAGE_SIZE = 100
 
 Reply = TypeVar("Reply")
-Listed = TypeVar("Listed", Summary, ExternalTask, Incident)
+Listed = TypeVar("Listed", bound=Summary | ExternalTask | Incident)
 Variables = Mapping[str, Any]
 
 

@@ -129,9 +129,10 @@ def _value(name: str, text: str) -> Any:
 
 
 def _from_file(file: Path) -> dict[str, Any]:
-    from headrace.files.reading import read_documents
-
-    values = [document.value for document in read_documents(file)]
-    if len(values) != 1 or not isinstance(values[0], dict):
-        raise InvalidInput(f"{file} must hold one object that maps names to values.")
-    return values[0]
+    try:
+        variables = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{file} is not JSON: {error}.") from None
+    if not isinstance(variables, dict):
+        raise InvalidInput(f"{file} must hold one JSON object that maps names to values.")
+    return variables

@@ -87,10 +87,8 @@ def _detail(kind: str, payload: dict[str, Any]) -> str:
         case "PROCESS_INSTANCE_STARTED":
             return f"{payload['processDefinitionKey']}, version {payload['processDefinitionVersion']}"
         case "PROCESS_VARIABLE_CHANGED":
-            variable = payload["variable"]
-            return variable["name"] + (
-                " removed" if payload["removed"] else f" = {as_json(variable['value'])}"
-            )
+            change = "removed" if payload["removed"] else f"= {as_json(payload['value'])}"
+            return f"{payload['name']} {change}"
         case "RETRY_SCHEDULED":
             return f"next at {payload['nextDueDate']}, {payload['retriesLeft']} left"
     return str(payload.get("status") or payload.get("message") or payload.get("assignee") or "")

@@ -22,7 +22,7 @@ Assignments = Annotated[
 ]
 VariablesFile = Annotated[
     Path | None,
-    typer.Option("--var-file", help="A JSON or YAML object of variables. /dev/stdin reads standard input."),
+    typer.Option("--var-file", help="A JSON object of variables. /dev/stdin reads standard input."),
 ]
 Key = Annotated[str | None, typer.Option("--key", help="Only those of this process definition.")]
 Node = Annotated[str | None, typer.Option("--node", help="Only those at this node.")]

@@ -1,7 +1,9 @@
-"""The KYC example's README, played on `headrace up`."""
+"""The day-to-day commands and the KYC example's README, played on `headrace up`."""
 
+import json
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -39,3 +41,22 @@ def test_the_readme_takes_a_match_through_a_four_eyes_review(up, tmp_path):
     assert re.search(r"EXTERNAL_TASK_COMPLETED +review +\S+:second-officer", printed)
     logs = [log.read_text() for log in (stack.directory / "logs").iterdir()]
     assert not [text for text in (printed, *logs) if "X1234567" in text]
+
+
+def test_commands_find_an_instance_by_its_resources_name(up):
+    stack = up().ready()
+    headrace = shlex.join([sys.executable, "-m", "headrace_operator"])
+    stack.shell(f"kubectl apply -f {shlex.quote(str(shipped('examples') / 'order' / 'definition.yaml'))}")
+    manifest = {
+        "apiVersion": "headrace.io/v1alpha1",
+        "kind": "ProcessInstance",
+        "metadata": {"name": "order-7"},
+        "spec": {"processDefinitionKey": "order", "businessKey": "another"},
+    }
+    stack.shell(f"echo '{json.dumps(manifest)}' | kubectl apply -f -")
+    stack.shell("kubectl wait procinst/order-7 --for=condition=Ready")
+
+    # Without HEADRACE_TOKEN, so with the kubeconfig's.
+    stack.shell(f"HEADRACE_TOKEN= {headrace} instance cancel order-7")
+
+    stack.shell("kubectl wait procinst/order-7 --for=jsonpath={.status.phase}=Cancelled")
