@@ -34,6 +34,8 @@ RUNNING_SECONDS = 60
 # Kubernetes enforces the timeout. This much later, the step stops waiting for it to say so.
 OVERDUE = timedelta(minutes=1)
 HANDOVER_SECONDS = 5
+# An API server that has just started forbids everything until it has loaded its Roles.
+DENIALS_IN_A_ROW = 15
 
 _PASSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.CONFLICT, HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -114,6 +116,7 @@ class _Runner:
 
     async def _start(self, attempt: Attempt, step: JobStep) -> Json:
         deadline = self._runtime.clock.now() + step.start_timeout
+        denials = 0
         while True:
             absent = False
             try:
@@ -123,7 +126,9 @@ class _Runner:
                 return await self._create(attempt, step)
             except (Refused, Unavailable) as error:
                 # While the Job may exist, giving up could run the step twice.
-                if not _is_passing(error) or (absent and self._runtime.clock.now() > deadline):
+                denials = denials + 1 if _is_denial(error) and not absent else 0
+                overdue = absent and self._runtime.clock.now() > deadline
+                if overdue or not _is_passing(error, denials):
                     message = f'The Job "{attempt.name}" could not be created. {error}'
                     raise Failure(message, "JobRefused") from None
                 log.warning('The Job "%s" is not started yet. %s', attempt.name, _briefly(error))
@@ -152,14 +157,18 @@ class _Runner:
             )
 
     async def _wait(self, job: Json, attempt: Attempt, step: JobStep, news: asyncio.Event) -> Answer:
+        denials = 0
         while True:
             news.clear()
             try:
                 seen = await self._look(job["metadata"]["uid"], attempt, step)
             except (Refused, Unavailable) as error:
-                if not _is_passing(error):
+                denials = denials + 1 if _is_denial(error) else 0
+                if not _is_passing(error, denials):
                     raise
-                seen = PAUSE_SECONDS  # An outage is not a failed attempt: the Job goes on.
+                await asyncio.sleep(PAUSE_SECONDS)  # An outage is not a failed attempt: the Job goes on.
+                continue
+            denials = 0
             if isinstance(seen, Answer):
                 return seen
             with suppress(TimeoutError):
@@ -205,7 +214,13 @@ def _is_owned(pod: Json, uid: str) -> bool:
     return any(owner["uid"] == uid for owner in pod["metadata"].get("ownerReferences", ()))
 
 
-def _is_passing(error: Refused | Unavailable) -> bool:
+def _is_denial(error: Refused | Unavailable) -> bool:
+    return isinstance(error, Refused) and error.code == HTTPStatus.FORBIDDEN
+
+
+def _is_passing(error: Refused | Unavailable, denials: int) -> bool:
+    if denials:
+        return denials < DENIALS_IN_A_ROW
     return isinstance(error, Unavailable) or error.code in _PASSING or error.code >= 500
 
 

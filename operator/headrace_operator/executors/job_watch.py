@@ -40,13 +40,22 @@ class Watch:
                 for task in self._following:
                     task.cancel()
 
+    async def _catch_up(self, path: str) -> str:
+        """The version to watch from. Every step looks for what came before it."""
+        page = await anext(self._api.pages(path, metadata_only=True, size=1))
+        for waiting in self._waiting.values():
+            for news in waiting:
+                news.set()
+        return str(page["metadata"]["resourceVersion"])
+
     async def _follow(self, path: str) -> None:
-        since, complaint = "", ""  # With no version, a watch begins with every object that exists.
+        since, complaint = "", ""
         while True:
             try:
+                since = since or await self._catch_up(path)
                 async for event in self._api.watch(path, since, labelSelector=STEP):
                     metadata = event["object"]["metadata"]
-                    since = max(since, metadata["resourceVersion"], key=lambda version: int(version or 0))
+                    since = metadata["resourceVersion"]
                     for news in self._waiting.get(metadata.get("labels", {}).get(STEP), ()):
                         news.set()
                 complaint = ""
