@@ -166,7 +166,8 @@ def _explain(detail: ErrorDetails) -> str:
         case "missing":
             return "is required."
         case "extra_forbidden":
-            shape = {"resources": Resources, "secretEnv": SecretKey}.get(str(detail["loc"][0]), JobStep)
+            inner: dict[object, type[_Shape]] = {"resources": Resources, "secretEnv": SecretKey}
+            shape = inner.get(detail["loc"][0], JobStep)
             known = [to_camel(name) for name in shape.model_fields]
             hint = did_you_mean(str(detail["loc"][-1]), known) or f" Write {one_of(known)}."
             return f"{JOB} has no such parameter.{hint}"
