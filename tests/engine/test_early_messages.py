@@ -26,6 +26,15 @@ async def test_early_messages_are_delivered_once_each_and_oldest_first(either):
     assert (await either.events(orders[0], "EXTERNAL_TASK_COMPLETED"))[0]["actorId"] == "bank"
 
 
+async def test_a_new_message_does_not_overtake_a_kept_one(either):
+    await either.correlate("paid", variables={"n": 1}, ttl=HOUR)
+    await either.deploy(WAITING)
+    order = await either.start("orders", business_key="o-1")
+
+    assert await either.correlate("paid", variables={"n": 2}, ttl=HOUR) is None
+    assert (await either.get(order.id)).variables == {"n": 1}
+
+
 async def test_a_message_is_never_delivered_after_its_ttl_or_to_another_tenant(either):
     await either.correlate("paid", ttl=HOUR)
     await either.correlate("paid", ttl=2 * HOUR, tenant="other")

@@ -59,6 +59,7 @@ class Mailroom:
         message = Message(
             own_id, address, variables, actor, now + (ttl or timedelta(0)), message_id is not None
         )
+        await self._empty(address)  # Those that were kept come first.
         with suppress(Outrun):
             if receiver := await self._deliver(message, transient, kept=False):
                 return receiver
