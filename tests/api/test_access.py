@@ -12,10 +12,26 @@ from headrace.errors import Forbidden, Unavailable
 from headrace_operator.access.recent import Recent
 from headrace_operator.access.reviews import REMEMBERED_SECONDS, KubernetesAccess
 from headrace_operator.kube.api import connect
+from tests.api.flows import (
+    CATCH,
+    PACK,
+    REVIEW,
+    begin,
+    complete,
+    deploy,
+    found,
+    incident_of,
+    ok,
+    put,
+    task_of,
+    values,
+    wrapped,
+)
 from tests.api.kit import Client, process, start, working
 from tests.support import Program, eventually, eventually_async
 
 JOBS = {"resources": ["jobs"], "verbs": ["update"]}
+CLERK = {"resources": ["processinstances", "tasks", "messages", "history"], "verbs": ["*"]}
 HISTORY = {"resources": ["history"], "verbs": ["get"]}
 
 
@@ -71,44 +87,97 @@ async def access(cluster, monkeypatch):
         yield checker
 
 
-async def every_route(client, job):
+async def furnish(admin):
+    """One object of each kind, by the first segment of the routes that take its id."""
+    definition = await deploy(admin, {"review": REVIEW})
+    instance = await begin(admin)
+    await deploy(admin, {"pack": PACK}, key="packing")
+    incident = await incident_of(admin, await begin(admin, "packing"))
+    await begin(admin, "packing")
+    return {
+        "process-definitions": definition,
+        "pulse": definition,
+        "process-instances": instance,
+        "external-tasks": await task_of(admin, instance),
+        "incidents": incident,
+        "jobs": await admin.take("pack"),
+    }
+
+
+async def every_route(client, objects):
     """Calls each route that OpenAPI lists, so that a new one cannot be forgotten here."""
     paths = (await client.get("/openapi.json")).body["paths"]
-    assert len(paths) >= 5
-    body = json.dumps({"token": job["token"], "names": [job["name"]]})
+    assert len(paths) >= 30
+    body = {"token": objects["jobs"]["token"], "names": ["pack"], "variableNames": ["a"]}
+    body = json.dumps(body | {"processDefinitionKey": "flow", "businessKey": "b"})
     for template, operations in paths.items():
-        path = template.removeprefix("/api/v1").format(id=job["id" if "/jobs/" in template else "instanceId"])
+        target = objects.get(template.split("/")[3], {}).get("id")
+        path = template.removeprefix("/api/v1").format(
+            id=target, key="flow", assignee="a", correlationKey="k"
+        )
         for method in operations:
-            yield await client.send(method, path, None if method == "get" else body)
+            yield template, await client.send(method, path, None if method == "get" else body)
 
 
-async def test_no_route_answers_without_a_token_that_is_good_here(admin, account, engine, tenant):
-    await start(engine, process("pack"), tenant)
-    job = await admin.take("pack")
+async def test_no_route_answers_without_a_token_that_is_good_here(admin, account):
+    objects = await furnish(admin)
 
     for token in (None, "made-up", account(JOBS, HISTORY, audience="someone-else")):
-        async for reply in every_route(replace(admin, token=token), job):
+        async for _, reply in every_route(replace(admin, token=token), objects):
             assert (reply.refusal, reply.headers["WWW-Authenticate"]) == ((401, "UNAUTHORIZED"), "Bearer")
     assert (await replace(admin, token=None).send("POST", "/jobs/fetch", "{")).status == 401
 
 
-async def test_a_grant_in_another_namespace_gets_nothing_whatever_the_header_says(
-    admin, account, engine, tenant
-):
-    victim = replace(admin, tenant=f"victim-{secrets.token_hex(4)}")
-    instance = await start(engine, process("pack"), victim.tenant)
-    job = await victim.take("pack")
+async def test_a_grant_in_another_namespace_gets_nothing_whatever_the_header_says(admin, account):
+    owner = replace(admin, tenant=f"owner-{secrets.token_hex(4)}")
+    objects = await furnish(owner)
+    before = ok(await owner.get("/process-instances"))
     stranger = replace(admin, token=account({"resources": ["*"], "verbs": ["*"]}))
 
-    for header in (victim.tenant, None, "*"):
-        async for reply in every_route(replace(stranger, tenant=header), job):
-            assert reply.refusal == (403, "FORBIDDEN")
-    async for reply in every_route(stranger, job):
-        assert reply.body == [] or reply.refusal == (403, "FORBIDDEN")
-        assert victim.tenant not in str(reply.body)
-    assert (await victim.act("complete", job)).status == 204
-    assert (await stranger.act("complete", job)).status == 403
-    assert len(await victim.events(instance, "PROCESS_INSTANCE_FINISHED")) == 1
+    for header in (owner.tenant, None, "*"):
+        async for route, reply in every_route(replace(stranger, tenant=header), objects):
+            assert reply.refusal == (403, "FORBIDDEN"), route
+    async for route, reply in every_route(stranger, objects):
+        assert reply.status == 403 or "{id}" not in route
+        assert reply.status >= 400 or reply.body in ([], {"total": 0}) or reply.body["content"] == []
+        assert owner.tenant not in str(reply.body)
+    for path in ("/process-instances", "/external-tasks", "/incidents"):
+        assert ok(await stranger.get(f"{path}?tenant-id={owner.tenant}")) == ok(await stranger.get(path))
+        assert (await replace(stranger, tenant=None).get(f"{path}?tenant-id={owner.tenant}")).status == 403
+    assert ok(await owner.get("/process-instances")) == before
+    assert (await owner.act("complete", objects["jobs"])).status == 204
+    assert (await stranger.act("complete", objects["jobs"])).status == 403
+
+
+async def test_a_sensitive_value_is_masked_on_every_read_without_the_grant(admin, account):
+    clerk, secret = replace(admin, token=account(CLERK)), "tax-4711"
+    await deploy(admin, {"review": REVIEW, "wait": CATCH}, sensitiveVariables=["ref"])
+    instance = await begin(clerk, ref=secret, n=1)
+    path = f"/process-instances/{instance['id']}"
+    changed = ok(await put(clerk, f"{path}/variables", variables=wrapped(ref=secret)))
+    completed = ok(await complete(clerk, await task_of(clerk, instance)))
+
+    for reply in instance, changed, completed:
+        assert (values(reply), reply["maskedVariables"]) == ({"ref": None, "n": 1}, ["ref"])
+    catcher = f"/external-tasks/{(await task_of(clerk, instance))['id']}"
+    for read in path, f"{path}/snapshot", f"{path}/events", "/process-instances", "/external-tasks", catcher:
+        assert secret in str(ok(await admin.get(read))), read
+        assert secret not in str(ok(await clerk.get(read))), read
+    assert [await found(it, variables={"ref": secret}) for it in (admin, clerk)] == [[instance["id"]], []]
+    assert secret not in str(ok(await clerk.post(f"/events/correlate/{secret}")))
+    assert secret not in str(ok(await clerk.get(f"{path}/events")))
+
+
+async def test_four_eyes_need_a_second_member_of_the_group(admin, account, tenant):
+    author, reviewer = (replace(admin, token=account(CLERK)) for _ in range(2))
+    rules = {"notActorOf": ["begin"], "candidateGroups": [f"system:serviceaccounts:{tenant}"]}
+    await deploy(admin, {"review": REVIEW | rules | {"writableVariables": ["approved"]}})
+    task = await task_of(author, await begin(author))
+
+    assert "someone else" in (await complete(author, task, approved=True)).message
+    assert "members of" in (await complete(admin, task, approved=True)).message
+    assert (await complete(reviewer, task, amount=1)).refusal == (403, "FORBIDDEN")
+    assert ok(await complete(reviewer, task, approved=True))["status"] == "COMPLETED"
 
 
 @pytest.mark.parametrize("options", [{}, {"audience": None}, {"group": True}], ids=str)

@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
 class Query(NamedTuple):
     collection: str
-    index: str
+    hint: str
     filter: Document
 
 
@@ -142,7 +142,7 @@ class Queries:
 
     async def count(self, query: Query) -> int:
         with translated():
-            return await self._database[query.collection].count_documents(query.filter, hint=query.index)
+            return await self._database[query.collection].count_documents(query.filter, hint=query.hint)
 
     async def ids(self, query: Query, order: Order, window: Window) -> list[str]:
         """Sorting ids alone can be done in the index."""
@@ -150,7 +150,7 @@ class Queries:
             found = self._database[query.collection].find(
                 query.filter,
                 {"_id": 1},
-                hint=query.index,
+                hint=query.hint,
                 sort=list(order),
                 skip=window.page * window.size,
                 limit=window.size,
@@ -178,7 +178,7 @@ class Queries:
             {"$limit": _GROUPS},
         ]
         with translated():
-            groups = await self._database[INCIDENTS].aggregate(stages, hint=query.index)
+            groups = await self._database[INCIDENTS].aggregate(stages, hint=query.hint)
             return [it["_id"] | {"count": it["count"], "latestId": it["latest"]["id"]} async for it in groups]
 
     async def count_at_node(self, tenants: Among, definition_id: str, node: str) -> int:

@@ -38,7 +38,8 @@ INDEXES: dict[str, list[IndexModel]] = {
         _index("declared_idx", "tenantId", "resource.name", only={"resource": _PRESENT, "status": "ACTIVE"}),
         _index("list_idx", "tenantId", "processDefinitionId", "status", "startedAt", "_id"),
         _index("business_key_idx", "businessKey"),
-        _index("variable_idx", "variables.term", only={"variables.term": _PRESENT}),
+        # Sparse, since $elemMatch would scan the whole of a partial index.
+        IndexModel("variables.term", name="variable_idx", sparse=True),
         _index("parent_idx", "parentInstanceId", only={"parentInstanceId": _PRESENT}),
         _index("resource_idx", "resource.name", only={"resource.name": _PRESENT}),
         # An instance that has ended has no active node, and so no entry.
