@@ -57,7 +57,8 @@ async def test_an_instance_is_suspended_resumed_and_cancelled(api):
 
 async def test_any_json_value_comes_back_as_it_was_written(api):
     await deploy(api, {"review": REVIEW})
-    text = r'{"a.b":1.0,"$c":[18446744073709551616,0.12345678901234567890123,1e3,-0.0],"\u0000":"\u0000😀","":null}'
+    text = r'{"a.b":1.0,"$c":[18446744073709551616,0.12345678901234567890123,1e3,-0.0],'
+    text += r'"\u0000":"\u0000😀","":null}'
     body = (
         json.dumps(START)[:-1] + ',"businessValue":120.50,"variables":{"$v.\\u0000":{"value":' + text + "}}}"
     )
