@@ -68,6 +68,7 @@ class Timer(Struct, frozen=True, omit_defaults=True):
 class Subscription(Struct, frozen=True, array_like=True):
     node: str
     display_name: str
+    number: int  # for its task's id, which must tell nothing of a sensitive key
 
 
 class Call(Struct, frozen=True, omit_defaults=True):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from headrace.definition.process import Kind, Node, Process
-from headrace.ids import digest
 from headrace.interpreter.draft import turn_id
 from headrace.interpreter.state import Instance, Phase, Token
 
@@ -43,7 +42,7 @@ def task_type(node: Node) -> str | None:
 
 
 def key_task_id(instance: Instance, token: Token, key: str) -> str:
-    return f"{turn_id(instance, token)}.{digest(key)[:16]}"
+    return f"{turn_id(instance, token)}.k{token.keys[key].number}"
 
 
 def own_due(token: Token) -> datetime | None:

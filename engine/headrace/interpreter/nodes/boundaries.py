@@ -18,7 +18,7 @@ def arm(draft: Draft, token: Token, host: Node) -> None:
             timers.append(Timer(node.id, due_date(draft, token, node)))
         elif node.kind is Kind.BOUNDARY_CATCH:
             for key, display_name in correlation_keys(draft, token, node).items():
-                keys.setdefault(key, Subscription(node.id, display_name))
+                keys.setdefault(key, Subscription(node.id, display_name, len(keys)))
         elif node.schedule is not None and (due := node.schedule.next_firing(draft.now, fired=0)):
             timers.append(Timer(node.id, due))
     token.armed, token.timers, token.keys = True, tuple(timers), keys

@@ -13,7 +13,7 @@ from headrace.interpreter.views import key_task_id
 def enter_catcher(draft: Draft, token: Token, node: Node) -> None:
     keys = correlation_keys(draft, token, node)
     boundaries.arm(draft, token, node)
-    token.keys = {key: Subscription(node.id, display_name) for key, display_name in keys.items()}
+    token.keys = {key: Subscription(node.id, keys[key], number) for number, key in enumerate(keys)}
     token.phase, token.task_id, token.key_count = Phase.WAITING, turn_id(draft.instance, token), len(keys)
 
 
