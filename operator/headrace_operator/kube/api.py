@@ -127,6 +127,9 @@ class Api:
     async def create(self, path: str, body: Json) -> Json:
         return await self._call("POST", path, body)
 
+    async def patch(self, path: str, operations: list[Json]) -> Json:
+        return await self._call("PATCH", path, operations)
+
     async def replace_status(self, kind: Kind, resource: Resource, status: Json) -> Resource:
         """Writes the whole status, only onto the object exactly as it was read."""
         patch = [

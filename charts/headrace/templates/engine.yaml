@@ -1,0 +1,68 @@
+{{- $settings := dict
+  "AUTH" .Values.auth
+  "API_BASE_PATH" .Values.api.basePath
+  "JOB_NAMESPACES" (join "," .Values.steps.job.namespaces)
+  "HTTP_ALLOWED_HOSTS" (join "," .Values.steps.http.allowedHosts)
+  "CORS_ALLOWED_ORIGINS" (join "," .Values.cors.allowedOrigins)
+  "PULSE_INTERVAL_SECONDS" (toString .Values.pulse.intervalSeconds)
+  "VARIABLE_POLICY" .Values.variablePolicy
+  "HISTORY_ENABLED" (toString .Values.history.enabled)
+  "OUTBOX_TTL" .Values.outbox.ttl
+  "INSTANCE_TTL" .Values.instance.ttl
+}}
+{{- if .Values.tls.secretName }}
+{{- $_ := merge $settings (dict "TLS_CERT" "/etc/headrace/tls/tls.crt" "TLS_KEY" "/etc/headrace/tls/tls.key") }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "headrace.metadata" (list $ "engine") | nindent 2 }}
+spec:
+  {{- if not .Values.engine.autoscaling.enabled }}
+  replicas: {{ .Values.engine.replicas }}
+  {{- end }}
+  {{- include "headrace.deployment" (list $ "engine") | nindent 2 }}
+      terminationGracePeriodSeconds: {{ add .Values.engine.preStopSeconds 30 }}
+      containers:
+        - name: engine
+          {{- include "headrace.program" (dict
+            "root" $ "command" "serve" "settings" $settings
+            "port" (include "headrace.port" $) "portName" "api" "scheme" (include "headrace.scheme" $ | upper)
+          ) | nindent 10 }}
+          resources:
+            {{- toYaml .Values.engine.resources | nindent 12 }}
+          {{- with .Values.engine.preStopSeconds }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: {{ . }}}
+          {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- with .Values.tls.secretName }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "headrace.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "headrace.labels" (list $ "engine") | nindent 4 }}
+  {{- with .Values.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ .Values.service.type }}
+  selector:
+    {{- include "headrace.selector" (list $ "engine") | nindent 4 }}
+  ports:
+    - name: api
+      port: {{ .Values.service.port }}
+      targetPort: api
+      protocol: TCP
+      appProtocol: {{ include "headrace.scheme" . }}
