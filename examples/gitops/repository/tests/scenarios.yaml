@@ -1,0 +1,27 @@
+name: an approval lets the release through
+definitions: [../processes/release-approval.yaml]
+steps:
+  - start: {key: release-approval, businessKey: storefront}
+  - complete: {node: review, variables: {approved: true}}
+  - expect: {endNode: released, outcome: Succeeded}
+---
+name: a rejection stops it
+definitions: [../processes/release-approval.yaml]
+steps:
+  - start: {key: release-approval, businessKey: storefront}
+  - complete: {node: review, variables: {approved: false}}
+  - expect: {endNode: rejected, outcome: Failed}
+---
+name: an answer without a decision stops it
+definitions: [../processes/release-approval.yaml]
+steps:
+  - start: {key: release-approval, businessKey: storefront}
+  - complete: {node: review}
+  - expect: {endNode: rejected, outcome: Failed}
+---
+name: three days of silence stop it
+definitions: [../processes/release-approval.yaml]
+steps:
+  - start: {key: release-approval, businessKey: storefront}
+  - advance: P3D
+  - expect: {endNode: expired, outcome: Failed}
