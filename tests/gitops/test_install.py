@@ -1,8 +1,12 @@
+import subprocess
+
 import pytest
 import yaml
 
-from tests.chart.kit import CHART, Helm
+from headrace_operator.local.binaries import Binary, fetch
 from tests.gitops.kit import CHECKOUT, EXAMPLE
+
+HELM = Binary("helm", "kubernetes-helm", "3", oldest=(3, 0))
 
 
 def spec_of(file, kind):
@@ -25,10 +29,10 @@ def flux():
 @pytest.mark.parametrize("example", [argo_cd, flux])
 def test_the_chart_takes_the_values_of_the_example(example):
     chart, values = example()
+    command = [fetch(HELM), "template", "headrace", CHECKOUT / chart, "--namespace=headrace", "--values=-"]
 
-    rendered = Helm(3).template(values, namespace="headrace")
+    rendered = subprocess.check_output(command, input=yaml.safe_dump(values), text=True)
 
-    assert CHECKOUT / chart == CHART
     assert "registry.example.com/headrace:" in rendered
     assert "P365D" in rendered
     bodies = [body for body in yaml.safe_load_all(rendered) if body]
