@@ -49,6 +49,14 @@ subjects:
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
 
+{{/* The operator reads its CRDs to tell a deleted instance from one that vanished with them. */}}
+{{- define "headrace.rules.crds" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [processdefinitions.headrace.io, processinstances.headrace.io]
+  verbs: [get]
+{{- end }}
+
 {{- define "headrace.rules.engine" -}}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

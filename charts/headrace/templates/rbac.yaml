@@ -1,4 +1,5 @@
 {{- include "headrace.account" (list $ "operator") }}
+{{- include "headrace.grant" (list $ "operator" "crds" "") }}
 {{- range .Values.namespaces | default (list "") }}
 {{- include "headrace.grant" (list $ "operator" "operator" .) }}
 {{- end }}
