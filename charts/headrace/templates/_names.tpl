@@ -1,6 +1,8 @@
 {{/* 44 characters leave room for "-mongodb" within the 52 that a StatefulSet's name may have. */}}
 {{- define "headrace.fullname" -}}
 {{- $name := ternary .Release.Name (printf "%s-headrace" .Release.Name) (contains "headrace" .Release.Name) -}}
+{{- /* A release's name may start with a digit, and a Service's may not. */ -}}
+{{- if regexMatch "^[0-9]" $name }}{{ $name = print "headrace-" .Release.Name }}{{ end -}}
 {{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 44 | trimSuffix "-" -}}
 {{- end }}
 

@@ -1,6 +1,6 @@
 {{- $settings := dict
   "WATCH_NAMESPACES" (join "," .Values.namespaces)
-  "RESYNC_SECONDS" (toString .Values.resyncSeconds)
+  "RESYNC_SECONDS" (toJson .Values.resyncSeconds)
 -}}
 apiVersion: apps/v1
 kind: Deployment

@@ -9,7 +9,7 @@ from base64 import b64decode, b64encode
 from pathlib import Path
 
 from headrace.errors import HeadraceError, NotFound
-from headrace_operator.chart.replica_set import DATABASE, USER
+from headrace_operator.chart.replica_set import DATABASE, ROOT_PASSWORD_FILE, USER
 from headrace_operator.kube.api import connect
 
 
@@ -51,6 +51,8 @@ def main() -> None:
     try:
         # A replica set with passwords needs a key. No other member shares it, so it need not last.
         _write_private(given.key_file, secrets.token_hex(32))
+        if not (root_file := given.password_file.with_name(ROOT_PASSWORD_FILE)).exists():
+            _write_private(root_file, secrets.token_hex(24))
         asyncio.run(publish(given.password_file, given.namespace, given.secret, given.address))
     except (HeadraceError, OSError) as error:
         sys.exit(str(error))

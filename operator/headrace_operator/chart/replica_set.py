@@ -1,4 +1,4 @@
-"""Runs beside the bundled mongod: forms its replica set and creates Headrace's user, once each."""
+"""Runs beside the bundled mongod: forms its replica set and creates its users, once each."""
 
 import argparse
 import signal
@@ -12,6 +12,7 @@ from pymongo.errors import OperationFailure, PyMongoError
 
 USER = "headrace"
 DATABASE = "headrace"
+ROOT_PASSWORD_FILE = "root-password"  # Beside the other password, and in no Secret.
 # dbAdmin lets a changed TTL be applied with collMod.
 ROLES = [{"role": role, "db": DATABASE} for role in ("readWrite", "dbAdmin")]
 RETRY_SECONDS = 0.25
@@ -19,23 +20,33 @@ RETRY_SECONDS = 0.25
 _AUTHENTICATION_FAILED = 18
 
 
-def advance(address: str, password: str) -> bool:
-    """Take the next step, and say whether the server is now ready for Headrace."""
-    with _client(address) as anonymous, _client(address, username=USER, password=password) as user:
+def advance(address: str, password: str, root_password: str) -> bool:
+    """Take the next steps, and say whether the server is now ready for Headrace."""
+    with _client(address) as anonymous:
         hello = anonymous.admin.command("hello")
         if hello.get("isreplicaset"):
             # Under its loopback address the member finds itself whatever its Pod is called, and without DNS.
-            anonymous.admin.command(
-                "replSetInitiate", {"_id": "headrace", "members": [{"_id": 0, "host": address}]}
-            )
+            members = [{"_id": 0, "host": address}]
+            anonymous.admin.command("replSetInitiate", {"_id": "headrace", "members": members})
         if not hello["isWritablePrimary"]:
             return False
+        # The one user that can be created without signing in can get roles only in the admin database.
+        if not _exists(address, "root", root_password):
+            anonymous.admin.command("createUser", "root", pwd=root_password, roles=["root"])
+    if not _exists(address, USER, password):
+        with _client(address, username="root", password=root_password) as root:
+            root.admin.command("createUser", USER, pwd=password, roles=ROLES)
+    return True
+
+
+def _exists(address: str, user: str, password: str) -> bool:
+    with _client(address, username=user, password=password) as client:
         try:
-            user.admin.command("ping")
+            client.admin.command("ping")
         except OperationFailure as error:
             if error.code != _AUTHENTICATION_FAILED:
                 raise
-            anonymous.admin.command("createUser", USER, pwd=password, roles=ROLES)
+            return False
     return True
 
 
@@ -52,10 +63,11 @@ def main() -> None:
     # A container's first process ignores a signal that it has no handler for.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     password = given.password_file.read_text()
+    root_password = given.password_file.with_name(ROOT_PASSWORD_FILE).read_text()
     reported = None
     while True:
         try:
-            if advance(f"127.0.0.1:{given.port}", password):
+            if advance(f"127.0.0.1:{given.port}", password, root_password):
                 break
         except PyMongoError as error:
             obstacle = str(error) if isinstance(error, OperationFailure) else "It does not answer yet."
