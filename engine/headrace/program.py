@@ -86,7 +86,8 @@ class _Program:
         working.cancel()
         while not (await asyncio.wait([working], timeout=CLOSE_SECONDS))[0]:
             log.warning("Giving up on work that did not stop in time. Another replica will take it over.")
-            working.cancel()
+            for task in asyncio.all_tasks() - {asyncio.current_task()}:  # One may have missed the first time.
+                task.cancel()
         listening.result()
         if not working.cancelled():
             working.result()

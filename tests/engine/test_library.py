@@ -1,7 +1,9 @@
 """The library as its users meet it, on the real clock."""
 
+import asyncio
 import json
 import threading
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
@@ -118,3 +120,22 @@ async def test_a_newer_database_format_is_refused(store, mongodb_uri):
     with pytest.raises(Conflict, match="Upgrade Headrace"):
         async with Engine.connect(mongodb_uri):
             pass
+
+
+async def test_an_engine_stops_even_if_the_driver_swallows_a_cancellation(engine):
+    watching = asyncio.Event()
+
+    async def follow_queues(*_):
+        watching.set()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    engine.store.follow_queues = follow_queues
+    running = asyncio.create_task(engine.runtime.run())
+    await watching.wait()
+
+    running.cancel()
+    await asyncio.wait([running], timeout=30)
+
+    assert running.cancelled()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from headrace.errors import HeadraceError
@@ -62,3 +63,15 @@ async def forever(subject: str, turn: Callable[[], Awaitable[object]], pause: fl
         else:
             last_failure = None
             await asyncio.sleep(pause)
+
+
+async def together(*loops: Coroutine[Any, Any, NoReturn]) -> NoReturn:
+    """Like a TaskGroup, but it cancels until they have ended: the driver can swallow a cancellation."""
+    tasks = {asyncio.create_task(loop) for loop in loops}
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        await ended.pop()
+    finally:
+        while tasks := {task for task in tasks if task.cancel()}:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait(tasks, timeout=0.1)

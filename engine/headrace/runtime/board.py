@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from enum import Enum
 from typing import NoReturn
 
-from headrace.runtime.background import forever
+from headrace.runtime.background import forever, together
 from headrace.runtime.clock import Clock
 from headrace.runtime.sharing import resolve
 from headrace.store.protocol import Store
@@ -50,17 +50,17 @@ class Board:
                 resolve(waiter, None)
 
     async def run(self) -> NoReturn:
-        async with asyncio.TaskGroup() as group:
-            group.create_task(
-                forever("Watching for jobs", lambda: self._store.follow_queues(self._stale.set, self.note))
-            )
-            await forever("Looking for jobs", self._sweep)
+        await together(
+            forever("Watching for jobs", lambda: self._store.follow_queues(self._stale.set, self.note)),
+            forever("Looking for jobs", self._sweep),
+        )
 
     async def _sweep(self) -> None:
         self._stale.clear()
         await self.refresh()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._stale.wait(), SWEEP_SECONDS)
+            async with asyncio.timeout(SWEEP_SECONDS):
+                await self._stale.wait()
 
     async def refresh(self) -> None:
         queues = await self._store.queues()

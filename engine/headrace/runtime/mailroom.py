@@ -100,7 +100,8 @@ class Mailroom:
         self._news.clear()
         if not await self.match():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), LOOK_SECONDS)
+                async with asyncio.timeout(LOOK_SECONDS):
+                    await self._news.wait()
 
     async def match(self) -> bool:
         """Says whether anything was unmatched."""

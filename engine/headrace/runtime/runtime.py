@@ -19,7 +19,7 @@ from headrace.interpreter.reviewers import Groups
 from headrace.interpreter.state import Declaration, Instance, Raised, Variables
 from headrace.listeners import Channel, Listener, light_events
 from headrace.runtime.attendant import Attendant
-from headrace.runtime.background import Background, forever
+from headrace.runtime.background import Background, forever, together
 from headrace.runtime.board import EVERY_TENANT, Board
 from headrace.runtime.clock import Clock
 from headrace.runtime.deployments import Deployments
@@ -210,14 +210,15 @@ class Runtime(Generic[S]):
     async def run(self) -> NoReturn:
         """Fires timers, moves parents and children along, and runs this process's handlers."""
         self.lanes.attending = not self._board.closed
-        async with asyncio.TaskGroup() as group:
-            group.create_task(forever("Firing timers", partial(self._take_alarms, 60)))
-            group.create_task(forever("Running jobs", partial(self._take_jobs, 60)))
-            group.create_task(forever("Renewing leases", self._segments.tend, pause=0.5))
-            group.create_task(forever("Waiting for instances", self._endings.look, pause=0.25))
-            group.create_task(forever("Matching messages", self.messages.match_or_wait, pause=0.02))
-            group.create_task(forever("Ending abandoned commits", self.store.abort_abandoned, pause=1))
-            await self._board.run()
+        await together(
+            forever("Firing timers", partial(self._take_alarms, 60)),
+            forever("Running jobs", partial(self._take_jobs, 60)),
+            forever("Renewing leases", self._segments.tend, pause=0.5),
+            forever("Waiting for instances", self._endings.look, pause=0.25),
+            forever("Matching messages", self.messages.match_or_wait, pause=0.02),
+            forever("Ending abandoned commits", self.store.abort_abandoned, pause=1),
+            self._board.run(),
+        )
 
     async def run_until_idle(self) -> None:
         """In place of `run`, for a clock that is moved by hand: does all that is due."""

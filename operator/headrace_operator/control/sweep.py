@@ -31,7 +31,8 @@ class Sweeper:
     async def run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._due.wait(), self._context.settings.resync_seconds)
+                async with asyncio.timeout(self._context.settings.resync_seconds):
+                    await self._due.wait()
                 await asyncio.sleep(GATHER_SECONDS)
             self._due.clear()
             try:
