@@ -99,7 +99,8 @@ engine:
   nodeSelector: {}
   tolerations: []
   affinity: {}
-  topologySpreadConstraints: []  # Empty: over nodes and zones, where possible.
+  # Empty: over nodes and zones, where possible. A labelSelector is filled in if you leave it out.
+  topologySpreadConstraints: []
 
 operator:
   replicas: 1  # Further replicas stand by.

@@ -35,6 +35,10 @@ securityContext:
 {{- $ := first . -}}
 {{- $own := get $.Values (last .) -}}
 {{- $selector := include "headrace.selector" . | fromYaml -}}
+{{- $spread := list -}}
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" -}}
+{{- $spread = append $spread (dict "topologyKey" . "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway") -}}
+{{- end -}}
 strategy:
   type: RollingUpdate
   rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
@@ -55,17 +59,8 @@ template:
     {{- . | nindent 4 }}
     {{- end }}
     topologySpreadConstraints:
-      {{- with $own.topologySpreadConstraints }}
-      {{- toYaml . | nindent 6 }}
-      {{- else }}
-      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-      - topologyKey: {{ . }}
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        labelSelector:
-          matchLabels:
-            {{- toYaml $selector | nindent 12 }}
-      {{- end }}
+      {{- range $own.topologySpreadConstraints | default $spread }}
+      - {{- set (deepCopy .) "labelSelector" (.labelSelector | default (dict "matchLabels" $selector)) | toYaml | nindent 8 }}
       {{- end }}
 {{- end }}
 
