@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+IMAGE ?= localhost/headrace:dev
+WORKER_IMAGE ?= localhost/headrace-worker:dev
 
-.PHONY: help setup demo up test lint format constraints
+.PHONY: help setup demo up test image test-cluster lint format constraints
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
 
 setup: $(INSTALLED) ## Install the pinned dependencies into .venv
 
@@ -17,6 +19,13 @@ up: $(INSTALLED) ## Run a local stack that keeps its data in .headrace
 
 test: $(INSTALLED) ## Run the tests; ARGS is passed to pytest
 	$(BIN)/pytest $(ARGS)
+
+image: ## Build IMAGE and the example's WORKER_IMAGE with Docker
+	docker build --tag $(IMAGE) .
+	docker build --tag $(WORKER_IMAGE) --build-arg HEADRACE_IMAGE=$(IMAGE) examples/worker-image
+
+test-cluster: $(INSTALLED) ## Install the chart in the cluster that KUBECONFIG names, and test it on real Pods
+	HEADRACE_TEST_CLUSTER=1 IMAGE=$(IMAGE) WORKER_IMAGE=$(WORKER_IMAGE) $(BIN)/pytest tests/pods -raP --timeout=600 $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/ruff check
