@@ -59,6 +59,7 @@ class Engine:
                 stats=settings.stats_enabled if stats is None else stats,
                 concurrency=concurrency,
             )
+            runtime.trace_if_configured()
             running = asyncio.create_task(runtime.run())
             try:
                 yield cls(runtime)

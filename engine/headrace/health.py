@@ -1,18 +1,22 @@
-"""What a program answers on its port: /healthz, /readyz, and whatever it has mounted."""
+"""What a program answers on its port: /healthz, /readyz, /metrics, and whatever it has mounted."""
 
 from collections.abc import Callable
+from functools import partial
 
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from headrace.telemetry.metrics import Metrics
+
 
 class Health:
-    """An ASGI application. Anyone may ask it, so its answers never hold an address or a name from MongoDB."""
+    """An ASGI application. Anyone may ask it, so its answers never hold MongoDB's address."""
 
     def __init__(self) -> None:
         self.ready = False  # The program's own word; the next two can overrule it.
         self.connected = False
         self.stopping = False
+        self.metrics = Metrics()
         self._checks: dict[str, Callable[[], bool]] = {}
         self._app: ASGIApp | None = None
 
@@ -31,8 +35,12 @@ class Health:
             answer = _verdict(f"Not running: {', '.join(stopped)}." if stopped else None)
         elif scope["path"] == "/readyz":
             answer = _verdict(self._obstacle())
+        elif scope["path"] == "/metrics":
+            answer = await self.metrics.page(connected=self.connected, ready=self._obstacle() is None)
+        elif self._app is not None:
+            answer = partial(self.metrics.requests.serve, self._app)
         else:
-            answer = self._app or _verdict(self._obstacle() or "This program serves no API.")
+            answer = _verdict(self._obstacle() or "This program serves no API.")
         await answer(scope, receive, send)
 
     def _obstacle(self) -> str | None:

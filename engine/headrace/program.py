@@ -36,7 +36,7 @@ def run_program(
     def plain_runtime(store: MongoStore) -> Runtime:
         return Runtime(store, outbox=settings.outbox_enabled, stats=settings.stats_enabled)
 
-    program = _Program(settings.require_mongodb_uri(), body, make_runtime or plain_runtime)
+    program = _Program(name, settings.require_mongodb_uri(), body, make_runtime or plain_runtime)
     if name == "serve":
         settings.require_guarded_api()
         listener = Listener(program.health, settings.listen, settings.tls_cert, settings.tls_key)
@@ -58,8 +58,9 @@ def _first(error: BaseException) -> BaseException:
 
 
 class _Program:
-    def __init__(self, uri: str, body: Body, make_runtime: MakeRuntime) -> None:
+    def __init__(self, name: str, uri: str, body: Body, make_runtime: MakeRuntime) -> None:
         self.health = Health()
+        self._name = name
         self._uri = uri
         self._body = body
         self._make_runtime = make_runtime
@@ -96,6 +97,8 @@ class _Program:
         async with AsyncExitStack() as stack:
             store = await self._connect(stack)
             self._runtime = self._make_runtime(store)
+            self._runtime.trace_if_configured()
+            self.health.metrics.follow(self._runtime, backlog=self._name == "serve")
             stack.push_async_callback(self._runtime.close)
             async with asyncio.TaskGroup() as group:
                 watching = group.create_task(self._watch(store))

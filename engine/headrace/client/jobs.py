@@ -26,6 +26,7 @@ class _Job(msgspec.Struct, rename="camel"):
     variables: dict[str, Raw]
     lease_until: datetime
     parameters: Raw = Raw(b"{}")
+    traceparent: str | None = None
 
     def work(self) -> Work:
         fields = msgspec.structs.asdict(self)

@@ -12,6 +12,7 @@ from headrace.errors import Conflict, HeadraceError, InvalidInput, NotFound, Una
 from headrace.handlers import Handlers
 from headrace.interpreter.failures import Failure
 from headrace.interpreter.jobs import Answer, Work
+from headrace.telemetry.tracing import traced
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Worker:
         if concurrency < 1:
             raise InvalidInput("A worker's concurrency must be at least 1.")
         self._handlers = handlers
+        self._call = traced(handlers.call)
         self._address = (url, token, namespace, ca_file)
         self._concurrency = concurrency
         self._lease_seconds = lease_seconds
@@ -104,7 +106,7 @@ class Worker:
     async def _carry_out(self, jobs: RemoteJobs, work: Work) -> None:
         renewing = asyncio.create_task(self._keep_lease(jobs, work))
         try:
-            await _deliver(jobs, work, await self._handlers.call(work))
+            await _deliver(jobs, work, await self._call(work))
         finally:
             renewing.cancel()
 

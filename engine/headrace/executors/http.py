@@ -46,6 +46,8 @@ class HttpExecutor:
         )
         request.require(self._allowed)
         request.headers["idempotency-key"] = work.idempotency_key
+        if work.traceparent:
+            request.headers["traceparent"] = work.traceparent
         for name, value in given.get("headers", {}).items():
             if value is not None:
                 request.headers[name.lower()] = _read(http_step.read_header, value, f"headers.{name}")

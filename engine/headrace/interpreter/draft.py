@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from headrace.definition.process import Node, Process
@@ -28,6 +28,7 @@ class Visit:
     status: str
     started_at: datetime
     finished_at: datetime
+    attempt: tuple[int, int, int]  # the token's id, turn and failures
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,7 @@ class Draft:
         "recording",
         "segment_ended",
         "stumbles",
+        "timer_delays",
         "transient",
         "trigger",
         "visits",
@@ -80,6 +82,7 @@ class Draft:
         self.events: list[Event] = []
         self.visits: list[Visit] = []
         self.stumbles: list[Stumble] = []
+        self.timer_delays: list[timedelta] = []
         self.children: list[Draft] = []
         self.items: dict[str, str | None] = {}  # rows of call activities to put or, with None, to delete
         self.transient: Variables = {}

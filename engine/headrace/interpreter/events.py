@@ -90,7 +90,8 @@ def node_finished(
     """`error` is the type, message and stack trace."""
     node = draft.node_of(token)
     if draft.recording.visits:
-        draft.visits.append(Visit(node, status, token.entered_at, draft.now))
+        attempt = token.id, token.turn, token.failures
+        draft.visits.append(Visit(node, status, token.entered_at, draft.now, attempt))
     _node_finished(draft, token, node, status, interrupted_by, error)
 
 

@@ -68,6 +68,8 @@ def wake(draft: Draft) -> None:
             continue
         if due > current.entered_at:
             draft.instance.steps = 0
+        if (timer or current.phase is Phase.WAITING) and not draft.before.suspended:
+            draft.timer_delays.append(draft.now - max(due, current.entered_at))
         _ring(draft, draft.edit(seen.id), timer)
         _run_agenda(draft)
 

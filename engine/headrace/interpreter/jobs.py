@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from headrace.errors import Conflict, LimitExceeded
 from headrace.ids import digest
-from headrace.interpreter import failures, flow
+from headrace.interpreter import failures, flow, traces
 from headrace.interpreter.draft import Draft, token_of, turn_id
 from headrace.interpreter.failures import Failure
 from headrace.interpreter.state import Instance, Job, Lease, Phase, Raised, Token, Variables
@@ -46,6 +46,7 @@ class Work:
     variables: Variables
     lease_until: datetime
     parameters: str = "{}"  # the node's `with`, evaluated, as JSON text
+    traceparent: str | None = None
 
 
 def work_of(instance: Instance, token: Token, transient: Variables) -> Work:
@@ -65,6 +66,7 @@ def work_of(instance: Instance, token: Token, transient: Variables) -> Work:
         variables=instance.variables | transient if transient else instance.variables,
         lease_until=job.lease.until,
         parameters=job.parameters,
+        traceparent=instance.trace and traces.attempt_span(instance, token.id, token.turn, token.failures),
     )
 
 

@@ -201,6 +201,7 @@ class Instance(Struct, omit_defaults=True):
     earlier_uids: tuple[str, ...] = ()  # resources that declared this run before the present one
     verdicts: dict[str, Verdict] = {}  # by completion name
     answered_leases: tuple[str, ...] = ()  # the latest few, so that a worker may repeat an answer
+    trace: str | None = None  # the W3C traceparent of its start, if that was traced
     revision: int = 0
     commit_ids: tuple[str, ...] = ()  # the latest few, to settle an unknown commit result
     alarm: datetime | None = None  # when its row in executable_tasks is due

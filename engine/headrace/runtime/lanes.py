@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from cachetools import LRUCache
@@ -22,6 +22,7 @@ from headrace.runtime.sharing import resolve
 from headrace.store.protocol import Store
 from headrace.store.records import Change, Claim
 from headrace.store.rows import run_claim
+from headrace.telemetry.tracing import note_instance
 
 BATCH_ENTRIES = 256
 CACHE_BYTES = 24 * MIB
@@ -99,6 +100,11 @@ class Lanes:
         self._lanes: dict[str, deque[Entry]] = {}
         self._cache: LRUCache[str, Instance] = LRUCache(CACHE_BYTES, _weight)
 
+    def observe_visits(self, observer: Callable[[Draft, Change], None]) -> None:
+        """Adds an observer that needs `draft.visits`, which is otherwise left empty."""
+        self.recording = replace(self.recording, visits=True)
+        self.observers.append(observer)
+
     def recent(self, instance_id: str) -> Instance | None:
         """A committed state that may since have been overtaken."""
         return self._cache.get(instance_id)
@@ -122,6 +128,7 @@ class Lanes:
         return (await self.submit(instance_id, self.entry(command))).instance
 
     def submit(self, instance_id: str, entry: Entry) -> asyncio.Future[Outcome]:
+        note_instance(instance_id)
         if (lane := self._lanes.get(instance_id)) is None:
             lane = self._lanes[instance_id] = deque()
             self._background.spawn(self._drain(instance_id, lane))

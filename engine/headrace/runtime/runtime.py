@@ -32,10 +32,12 @@ from headrace.runtime.starts import AlreadyStarted, StartRequest
 from headrace.store.codec import history_entry
 from headrace.store.protocol import Store
 from headrace.store.records import JOBS, Change, Document, Queue
+from headrace.telemetry.tracing import new_tracer
 from headrace.variables import checked_name
 
 if TYPE_CHECKING:
     from headrace.store.mongo import MongoStore
+    from headrace.telemetry.spans import Tracer
 
 __all__ = ["AlreadyStarted", "Runtime", "StartRequest"]
 
@@ -75,6 +77,12 @@ class Runtime(Generic[S]):
         self.lanes.granters.append(self._segments.grant)
         self.lanes.observers += [self._announce, self._attendant.observe, self._endings.observe]
         self.lanes.observers.append(self.messages.observe)
+        self.tracer: Tracer | None = None
+
+    def trace_if_configured(self) -> None:
+        self.tracer = new_tracer()
+        if self.tracer is not None:
+            self.lanes.observe_visits(self.tracer.observe)
 
     async def start(self, request: StartRequest, process: Process | None = None) -> Instance:
         """Raises AlreadyStarted if the request's key has been used."""
@@ -103,13 +111,20 @@ class Runtime(Generic[S]):
         return request.remains(run)
 
     async def _start(self, request: StartRequest, process: Process) -> Instance:
+        instance = request.instance(process, self.clock.now())
+        if self.tracer is None:
+            return await self._launch(request, process, instance)
+        with self.tracer.starting(instance):
+            return await self._launch(request, process, instance)
+
+    async def _launch(self, request: StartRequest, process: Process, instance: Instance) -> Instance:
         def command(draft: Draft) -> None:
             lifecycle.start(draft)
             if request.declaration is not None:
                 sensitive.refuse_in_spec(draft.instance, request.variables)
                 declared.declare(draft, declaration=request.declaration)
 
-        draft = Draft(process, request.instance(process, self.clock.now()), self.lanes.recording)
+        draft = Draft(process, instance, self.lanes.recording)
         draft.transient = request.transient
         interpret(draft, command, draft.now)
         if request.run_key is None and (ahead := self._segments.run_ahead(draft, command)):

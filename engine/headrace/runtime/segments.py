@@ -20,6 +20,7 @@ from headrace.runtime.background import Background
 from headrace.runtime.clock import Clock
 from headrace.runtime.lanes import Entry, Lanes
 from headrace.runtime.sharing import resolve
+from headrace.telemetry.tracing import traced
 
 LEASE = timedelta(seconds=15)
 RENEW_BEFORE = LEASE * 2 / 3
@@ -39,6 +40,7 @@ class Segments:
     ) -> None:
         self.lanes = lanes
         self.handlers = handlers
+        self.call = traced(handlers.call)
         self.clock = clock
         self.background = background
         self.running: set[Segment] = set()
@@ -144,7 +146,7 @@ class Segment:
 
     async def _run(self) -> None:
         while True:
-            given = await self._host.handlers.call(self._work())
+            given = await self._host.call(self._work())
             if self._checkpoint is not None:
                 await asyncio.shield(self._checkpoint)
             self._step(

@@ -16,6 +16,7 @@ from headrace.limits import MIB
 from headrace.store.failures import translated
 from headrace.store.records import Document
 from headrace.store.transaction import DUPLICATE_KEY, WRITE_CONFLICT, Member, has_landed, transact
+from headrace.telemetry.commits import COMMIT_CONFLICTS, COMMIT_FAILURES, COMMIT_SECONDS, COMMIT_SIZE
 
 IN_FLIGHT = 2
 GROUP_MEMBERS = 128
@@ -88,15 +89,21 @@ class GroupedCommits:
 
     async def _attempt(self, group: list[_Waiting]) -> list[_Waiting]:
         """Answers the group or, if one of its members is in the way, returns it."""
+        began = time.monotonic()
         try:
             with translated():
                 if not await self._transact(group):
+                    COMMIT_CONFLICTS.inc()
                     return group
         except Exception as error:
+            COMMIT_FAILURES.inc(len(group))
             for waiting in group:
                 if not waiting.result.done():
                     waiting.result.set_exception(error)
         else:
+            COMMIT_SIZE.observe(len(group))
+            COMMIT_SECONDS.observe(time.monotonic() - began)
+            COMMIT_CONFLICTS.inc(sum(1 for waiting in group if waiting.member.lost))
             for waiting in group:
                 if not waiting.result.done():
                     waiting.result.set_result(waiting.member.lost)

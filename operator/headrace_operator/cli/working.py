@@ -15,6 +15,7 @@ from headrace.client.worker import Worker
 from headrace.errors import InvalidInput
 from headrace.handlers import Handlers
 from headrace.logs import configure_logging
+from headrace.telemetry.tracing import export_handlers_spans
 from headrace_operator.cli.address import find_address
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def run_worker(
 ) -> None:
     configure_logging()
     handlers = load_handlers(target)
+    export_handlers_spans()
     address = find_address(namespace, everywhere)
     worker = Worker(
         handlers, **address, concurrency=concurrency, lease_seconds=lease_seconds, drain_seconds=drain_seconds

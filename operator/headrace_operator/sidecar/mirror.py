@@ -10,6 +10,7 @@ from headrace_operator.kube.events import Recorder
 from headrace_operator.kube.intent import Intent
 from headrace_operator.kube.objects import INSTANCES, Json, Key
 from headrace_operator.kube.queue import WorkQueue
+from headrace_operator.sidecar.lag import note_written
 from headrace_operator.sidecar.status import expired_status, live_status, lost_status
 
 WORKERS = 32
@@ -54,6 +55,8 @@ class Mirror:
                 if left > 0:
                     return left
                 await self.cache.write_status(resource, status)
+                if instance is not None:
+                    note_written(resource.status, status, self._runtime.clock.now() - instance.updated_at)
         else:
             self._track(key, None)
         self._behind_since.pop(key, None)

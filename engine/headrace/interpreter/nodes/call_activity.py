@@ -125,6 +125,7 @@ def _child(
         parent=Parent(parent.id, node.id, call.id, call.ordinal, index, depth, outputs, catches),
         variables=variables,
         sensitive=hidden,
+        trace=parent.trace,
     )
 
 

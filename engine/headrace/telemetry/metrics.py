@@ -1,0 +1,42 @@
+"""What a program answers at /metrics: prometheus-client's default registry, and its own state."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from starlette.responses import Response
+
+from headrace.runtime.runtime import Runtime
+from headrace.store.backlog import read_backlog
+from headrace.telemetry.activity import Activity
+from headrace.telemetry.gauges import BacklogGauges
+from headrace.telemetry.requests import Requests
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.requests = Requests()
+        self._activity = Activity()
+        self._gauges: BacklogGauges | None = None
+        self._connected = self._ready = False
+
+    def follow(self, runtime: Runtime, *, backlog: bool) -> None:
+        runtime.lanes.observe_visits(self._activity.observe)
+        self.requests.runtime = runtime
+        if backlog:
+            self._gauges = BacklogGauges(lambda: read_backlog(runtime.store.database, runtime.clock.now()))
+
+    async def page(self, *, connected: bool, ready: bool) -> Response:
+        if self._gauges and connected:
+            await self._gauges.refresh()
+        self._connected, self._ready = connected, ready
+        return Response(generate_latest(self), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from REGISTRY.collect()
+        yield GaugeMetricFamily("headrace_mongodb_connected", "1 while MongoDB answers.", self._connected)
+        yield GaugeMetricFamily("headrace_ready", "1 while /readyz succeeds.", self._ready)
+        yield from self._activity.collect()
+        yield from self.requests.collect()
+        if self._gauges and self._connected:
+            yield from self._gauges.collect()

@@ -1,0 +1,167 @@
+"""An instance as spans. They hold names and ids, never a variable, a business key or an error's message."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+
+from opentelemetry import context, trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import Link, Span, SpanContext, SpanKind, Status, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from headrace.errors import HeadraceError
+from headrace.interpreter import traces
+from headrace.interpreter.draft import Draft
+from headrace.interpreter.jobs import Answer, Work
+from headrace.interpreter.state import Instance
+from headrace.store.records import Change
+from headrace.telemetry.export import pipeline
+from headrace.telemetry.tracing import Call
+
+_W3C = TraceContextTextMapPropagator()
+_SCOPE = InstrumentationScope("headrace")
+_ERROR, _UNSET = Status(StatusCode.ERROR), Status()
+
+Attributes = Mapping[str, str | int]
+
+
+class Tracer:
+    def __init__(self) -> None:
+        self._provider, self._processor = pipeline()
+        self._tracer = self._provider.get_tracer(_SCOPE.name)
+
+    @contextmanager
+    def starting(self, instance: Instance) -> Iterator[None]:
+        """Gives a new instance its trace: the caller's, if there is one."""
+        span = self._tracer.start_span(f"start {instance.definition_key}", attributes=_about(instance))
+        instance.trace = _traceparent(span)
+        try:
+            yield
+        except HeadraceError as error:
+            span.set_attribute("error.type", type(error).__name__)
+            raise
+        finally:
+            span.end()
+
+    def observe(self, draft: Draft, change: Change) -> None:
+        """Spans are written after the fact, since no process sees the whole of a long wait."""
+        instance = change.after
+        if instance.trace is None or not _span_context(instance.trace).trace_flags.sampled:
+            return
+        start, about, key = traces.start_span(instance), _about(instance), instance.definition_key
+        if change.before is None and instance.parent is not None:
+            caller = traces.callers_start_span(instance)
+            self._write(f"start {key}", start, caller, instance.started_at, instance.started_at, about)
+        for visit in draft.visits:
+            node = {
+                "headrace.node.id": visit.node.id,
+                "headrace.node.type": visit.node.kind.value,
+                "headrace.node.status": visit.status,
+            }
+            own, failed = traces.attempt_span(instance, *visit.attempt), visit.status == "ERROR"
+            self._write(visit.node.id, own, start, visit.started_at, visit.finished_at, about | node, failed)
+        if instance.ended_at and not (change.before and change.before.ended_at):
+            ending = {"headrace.outcome": instance.outcome or instance.status.value.title()}
+            own, failed = traces.attempt_span(instance, 0, 0, 0), instance.outcome == "Failed"
+            self._write(
+                f"process {key}", own, start, instance.started_at, instance.ended_at, about | ending, failed
+            )
+
+    def _write(
+        self,
+        name: str,
+        own: str,
+        parent: str,
+        began: datetime,
+        ended: datetime,
+        attributes: Attributes,
+        failed: bool = False,
+    ) -> None:
+        span = ReadableSpan(
+            name,
+            _span_context(own),
+            _span_context(parent),
+            self._provider.resource,
+            attributes,
+            status=_ERROR if failed else _UNSET,
+            start_time=_nanoseconds(began),
+            end_time=_nanoseconds(ended),
+            instrumentation_scope=_SCOPE,
+        )
+        self._processor.on_end(span)
+
+    async def run_job(self, call: Call, work: Work) -> Answer:
+        if work.traceparent is None:
+            return await call(work)
+        with self._tracer.start_as_current_span(
+            f"run {work.name}",
+            _context(work.traceparent),
+            SpanKind.CONSUMER,
+            {
+                "headrace.instance.id": work.instance_id,
+                "headrace.node.id": work.node,
+                "headrace.attempt": work.attempt,
+            },
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            answer = await call(replace(work, traceparent=_traceparent(span)))
+            if answer.failure is not None:
+                span.set_status(_ERROR)
+                span.set_attribute("error.type", answer.failure.error_type)
+            return answer
+
+    @contextmanager
+    def called_by(self, traceparent: str) -> Iterator[None]:
+        attached = context.attach(_context(traceparent))
+        try:
+            yield
+        finally:
+            context.detach(attached)
+
+    def answered(self, instance: Instance, operation: str, code: int, seconds: float, caller: str) -> None:
+        """A call belongs to its instance's trace, and links to that of its caller."""
+        if instance.trace is None:
+            return
+        origin = _span_context(caller)
+        span = self._tracer.start_span(
+            operation,
+            _context(traces.start_span(instance)),
+            SpanKind.SERVER,
+            _about(instance) | {"http.response.status_code": code},
+            [Link(origin)] if origin.is_valid else [],
+            time.time_ns() - round(seconds * 1e9),
+        )
+        span.set_status(_ERROR if code >= 500 else _UNSET)
+        span.end()
+
+
+def _about(instance: Instance) -> dict[str, str | int]:
+    return {
+        "headrace.instance.id": instance.id,
+        "headrace.process.key": instance.definition_key,
+        "headrace.process.version": instance.definition_version,
+        **({"headrace.tenant": instance.tenant} if instance.tenant else {}),
+    }
+
+
+def _context(traceparent: str) -> Context:
+    return _W3C.extract({"traceparent": traceparent})
+
+
+def _span_context(traceparent: str) -> SpanContext:
+    return trace.get_current_span(_context(traceparent)).get_span_context()
+
+
+def _traceparent(span: Span) -> str | None:
+    carrier: dict[str, str] = {}
+    _W3C.inject(carrier, trace.set_span_in_context(span))
+    return carrier.get("traceparent")
+
+
+def _nanoseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1e6) * 1000
