@@ -98,7 +98,7 @@ class _Program:
             store = await self._connect(stack)
             self._runtime = self._make_runtime(store)
             self._runtime.trace_if_configured()
-            self.health.metrics.follow(self._runtime, backlog=self._name == "serve")
+            self.health.metrics.follow(self._runtime, workload=self._name == "serve")
             stack.push_async_callback(self._runtime.close)
             async with asyncio.TaskGroup() as group:
                 watching = group.create_task(self._watch(store))

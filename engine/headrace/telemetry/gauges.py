@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from headrace.errors import HeadraceError
-from headrace.store.backlog import Backlog, Waiting
+from headrace.store.workload import Waiting, Workload
 from headrace.telemetry.tallies import OTHER
 
 log = logging.getLogger(__name__)
@@ -17,10 +17,10 @@ FRESH_SECONDS = 5
 PATIENCE_SECONDS = 1
 
 
-class BacklogGauges:
-    def __init__(self, read: Callable[[], Awaitable[Backlog]]) -> None:
+class WorkloadGauges:
+    def __init__(self, read: Callable[[], Awaitable[Workload]]) -> None:
         self._read = read
-        self._backlog: Backlog | None = None
+        self._workload: Workload | None = None
         self._reading: asyncio.Task[None] | None = None
         self._fresh_until = 0.0
 
@@ -33,26 +33,26 @@ class BacklogGauges:
 
     async def _take_reading(self) -> None:
         try:
-            self._backlog = await self._read()
+            self._workload = await self._read()
         except HeadraceError as error:
-            if self._backlog is not None:
+            if self._workload is not None:
                 log.warning("The gauges of waiting work are left out until they can be read. %s", error)
-            self._backlog = None  # An old number would pass for the present one.
+            self._workload = None  # An old number would pass for the present one.
         finally:
             self._reading, self._fresh_until = None, time.monotonic() + FRESH_SECONDS
 
     def collect(self) -> Iterator[Metric]:
-        if (backlog := self._backlog) is None:
+        if (workload := self._workload) is None:
             return
-        yield GaugeMetricFamily("headrace_open_tasks", "Tasks that wait for a person.", backlog.tasks)
-        yield GaugeMetricFamily("headrace_open_incidents", "Incidents that are open.", backlog.incidents)
+        yield GaugeMetricFamily("headrace_open_tasks", "Tasks that wait for a person.", workload.tasks)
+        yield GaugeMetricFamily("headrace_open_incidents", "Incidents that are open.", workload.incidents)
         yield GaugeMetricFamily(
             "headrace_timers_overdue_seconds",
             "How long the oldest due timer, retry or lease expiry has waited for an engine.",
-            backlog.overdue_seconds,
+            workload.overdue_seconds,
         )
-        queues = {(queue.name or "", queue.tenant or ""): jobs for queue, jobs in backlog.jobs.items()}
-        if rest := backlog.other_jobs:
+        queues = {(queue.name or "", queue.tenant or ""): jobs for queue, jobs in workload.jobs.items()}
+        if rest := workload.other_jobs:
             namesake = queues.get((OTHER, OTHER), Waiting(0, 0))
             queues[OTHER, OTHER] = Waiting(rest.count + namesake.count, max(rest.seconds, namesake.seconds))
         labels = "name", "tenant"

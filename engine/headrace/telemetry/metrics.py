@@ -7,9 +7,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from starlette.responses import Response
 
 from headrace.runtime.runtime import Runtime
-from headrace.store.backlog import read_backlog
+from headrace.store.workload import read_workload
 from headrace.telemetry.activity import Activity
-from headrace.telemetry.gauges import BacklogGauges
+from headrace.telemetry.gauges import WorkloadGauges
 from headrace.telemetry.requests import Requests
 
 
@@ -17,14 +17,14 @@ class Metrics:
     def __init__(self) -> None:
         self.requests = Requests()
         self._activity = Activity()
-        self._gauges: BacklogGauges | None = None
+        self._gauges: WorkloadGauges | None = None
         self._connected = self._ready = False
 
-    def follow(self, runtime: Runtime, *, backlog: bool) -> None:
+    def follow(self, runtime: Runtime, *, workload: bool) -> None:
         runtime.lanes.observe_visits(self._activity.observe)
         self.requests.runtime = runtime
-        if backlog:
-            self._gauges = BacklogGauges(lambda: read_backlog(runtime.store.database, runtime.clock.now()))
+        if workload:
+            self._gauges = WorkloadGauges(lambda: read_workload(runtime.store.database, runtime.clock.now()))
 
     async def page(self, *, connected: bool, ready: bool) -> Response:
         if self._gauges and connected:
