@@ -3,11 +3,19 @@
 import json
 import os
 from datetime import datetime
+from functools import lru_cache
 from hashlib import blake2b
+
+_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+_VARIANTS = {f"{digit:x}": "89ab"[digit % 4] for digit in range(16)}
 
 
 def new_id(moment: datetime) -> str:
-    return _uuid7(moment, os.urandom(10).hex())
+    return _uuid7(moment, random_hex(10))
+
+
+def random_hex(size: int) -> str:
+    return os.urandom(size).hex()
 
 
 def derived_id(moment: datetime, *parts: object) -> str:
@@ -16,7 +24,7 @@ def derived_id(moment: datetime, *parts: object) -> str:
 
 
 def digest(*parts: object) -> str:
-    return blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+    return blake2b(_encode(parts).encode(), digest_size=16).hexdigest()
 
 
 def instance_of(row_id: str) -> str:
@@ -25,6 +33,10 @@ def instance_of(row_id: str) -> str:
 
 
 def _uuid7(moment: datetime, noise: str) -> str:
+    return f"{_time_part(moment)}{noise[:3]}-{_VARIANTS[noise[3]]}{noise[4:7]}-{noise[7:19]}"
+
+
+@lru_cache(maxsize=256)
+def _time_part(moment: datetime) -> str:
     time = f"{round(moment.timestamp() * 1000):012x}"
-    variant = "89ab"[int(noise[3], 16) % 4]
-    return f"{time[:8]}-{time[8:]}-7{noise[:3]}-{variant}{noise[4:7]}-{noise[7:19]}"
+    return f"{time[:8]}-{time[8:]}-7"

@@ -1,6 +1,7 @@
 """The shell that serve, the operator and the sidecar share: probes, MongoDB, signals and the exit."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Awaitable, Callable
@@ -42,6 +43,9 @@ def run_program(
         listener = Listener(program.health, settings.listen, settings.tls_cert, settings.tls_key)
     else:
         listener = Listener(program.health, settings.listen, None, None)
+    # At the default threshold, collecting the commands in flight takes a quarter of the time under load.
+    gc.freeze()
+    gc.set_threshold(20_000)
     log.info("headrace %s listens on %s.", name, listener.url)
     try:
         uvloop.run(program.run(listener))

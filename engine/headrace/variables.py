@@ -8,6 +8,7 @@ from headrace import limits
 from headrace.errors import InvalidInput, LimitExceeded
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode  # Our own text needs none of json.loads's checks.
 
 
 def encode_variables(values: Mapping[str, Any] | None) -> dict[str, str]:
@@ -24,14 +25,14 @@ def encode_variables(values: Mapping[str, Any] | None) -> dict[str, str]:
 
 
 def decode_variables(variables: Mapping[str, str]) -> dict[str, Any]:
-    return {name: json.loads(text) for name, text in variables.items()}
+    return {name: _decode(text)[0] for name, text in variables.items()}
 
 
 def encode_value(value: Any, subject: str) -> str:
     if isinstance(value, dict | list | tuple):
         _check_structure(value, subject, depth=1)
     try:
-        text = _encode(value)
+        text = str(value) if type(value) is int else _encode(value)
         text.encode()
     except (TypeError, ValueError) as error:
         reason = "it holds half of a surrogate pair" if isinstance(error, UnicodeError) else error
@@ -48,7 +49,7 @@ def check_size(variables: Mapping[str, str]) -> None:
 
 
 def size_of(variables: Mapping[str, str]) -> int:
-    return sum(len(name.encode()) + len(text.encode()) for name, text in variables.items())
+    return len("".join([*variables, *variables.values()]).encode())
 
 
 def checked_name(name: object, subject: str) -> str:
@@ -57,7 +58,7 @@ def checked_name(name: object, subject: str) -> str:
         raise InvalidInput(f"{subject} must be text, and not empty.")
     if len(name) > limits.NAME_CHARACTERS:
         raise LimitExceeded(f"{subject} may have at most {limits.NAME_CHARACTERS:,} characters.")
-    if storable(name) != name:
+    if not name.isascii() and storable(name) != name:
         raise InvalidInput(f"{subject} holds half of a surrogate pair.")
     return name
 

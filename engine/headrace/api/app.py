@@ -10,6 +10,7 @@ from starlette.middleware.cors import CORSMiddleware
 from headrace.api import definitions, history, incidents, instances, jobs, messages, pulse, search, tasks
 from headrace.api.access import Access
 from headrace.api.errors import ERROR_RESPONSES, handle_errors
+from headrace.api.load import Load
 from headrace.api.paging import TOTAL_HEADER
 from headrace.api.sight import VariablePolicy
 from headrace.runtime.runtime import Runtime
@@ -44,6 +45,7 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.runtime, app.state.access = runtime, access
+    app.state.load = Load()
     handle_errors(app)
     app.state.variable_policy, app.state.pulse_seconds = variable_policy, pulse_seconds
     if cors_origins:

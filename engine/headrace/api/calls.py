@@ -95,23 +95,24 @@ class Call(Request):
         scheme, _, token = self.headers.get("authorization", "").partition(" ")
         self.caller = await self._access.authenticate(token.strip() if scheme.lower() == "bearer" else None)
 
-    async def admit(self) -> None:
+    async def admit(self, hold: Callable[[int], None]) -> None:
         self.runtime, self._access = self.app.state.runtime, self.app.state.access
         await self.identify()
         tenant = self.headers.get(TENANT_HEADER)
         self.tenant = checked_name(tenant, TENANT_HEADER) if tenant else None
         # Request.body() and .json() return these from now on.
-        self._body = await self._read()
+        self._body = await self._read(hold)
         if self._body:
             self._json = self._parse(self._body)
 
-    async def _read(self) -> bytes:
+    async def _read(self, hold: Callable[[int], None]) -> bytes:
         body, chunks = bytearray(), self.stream()
         if int(self.headers.get("content-length", 0)) > limits.REQUEST_BYTES:
             # Reading would invite the body of a caller who has asked first.
             await _refuse_as_too_large(None if "expect" in self.headers else chunks)
         try:
             async for chunk in chunks:
+                hold(len(chunk))
                 body += chunk
                 if len(body) > limits.REQUEST_BYTES:
                     await _refuse_as_too_large(chunks)
@@ -144,11 +145,13 @@ async def _refuse_as_too_large(rest: AsyncIterator[bytes] | None) -> NoReturn:
 class _Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        kind = "poll" if self.path.endswith("/jobs/fetch") else "command"
 
         async def admit_and_handle(request: Request) -> Response:
             call = Call(request.scope, request.receive)
-            await call.admit()
-            return await handle(call)
+            with call.app.state.load.request(kind) as hold:
+                await call.admit(hold)
+                return await handle(call)
 
         return admit_and_handle
 

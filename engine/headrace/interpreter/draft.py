@@ -2,18 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.definition.process import Node, Process
 from headrace.interpreter.state import Instance, Phase, Token, Variables
 from headrace.variables import check_size
 
 
-@dataclass(slots=True)
-class Event:
+class Event(Struct, gc=False):
     type: str
     sequence: int
     timestamp: datetime
@@ -75,7 +76,7 @@ class Draft:
         self.process = process
         self.recording = recording
         self.before = instance
-        self.instance = copy(instance)
+        self.instance = replace(instance)
         self.instance.tokens = dict(instance.tokens)
         self.now = instance.updated_at
         self.agenda: deque[int] = deque()  # tokens that can move
@@ -111,7 +112,7 @@ class Draft:
         """The draft's own copy of a token."""
         token = self.instance.tokens[token_id]
         if token is self.before.tokens.get(token_id):
-            token = self.instance.tokens[token_id] = copy(token)
+            token = self.instance.tokens[token_id] = replace(token)
         return token
 
     def next_number(self) -> int:

@@ -29,7 +29,7 @@ class Answer:
     failure: Failure | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Work:
     """A leased job, as its handler or provider sees it."""
 

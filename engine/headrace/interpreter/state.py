@@ -2,6 +2,7 @@
 
 These structures are stored as JSON under their field names, so a rename is a new database format.
 A draft shares whatever it has not changed with the committed instance: replace a container, never mutate it.
+None is part of a cycle, and `gc=False` keeps a cache full of them from slowing every garbage collection.
 """
 
 from datetime import datetime
@@ -35,12 +36,12 @@ class Phase(StrEnum):
     FAILED = "FAILED"  # for someone to retry its incident
 
 
-class Lease(Struct, frozen=True):
+class Lease(Struct, frozen=True, gc=False):
     token: str
     until: datetime
 
 
-class Job(Struct, frozen=True, omit_defaults=True):
+class Job(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     provider_for: str | None = None  # the node that asked; None for a task's handler
     lease: Lease | None = None
@@ -48,7 +49,7 @@ class Job(Struct, frozen=True, omit_defaults=True):
     parameters: str = "{}"
 
 
-class Incident(Struct, frozen=True, omit_defaults=True):
+class Incident(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     type: str
     message: str
@@ -57,7 +58,7 @@ class Incident(Struct, frozen=True, omit_defaults=True):
     stack_trace: str | None = None
 
 
-class Timer(Struct, frozen=True, omit_defaults=True):
+class Timer(Struct, frozen=True, omit_defaults=True, gc=False):
     """An armed boundary timer."""
 
     node: str
@@ -65,13 +66,13 @@ class Timer(Struct, frozen=True, omit_defaults=True):
     fired: int = 0
 
 
-class Subscription(Struct, frozen=True, array_like=True):
+class Subscription(Struct, frozen=True, array_like=True, gc=False):
     node: str
     display_name: str
     number: int  # for its task's id, which must tell nothing of a sensitive key
 
 
-class Call(Struct, frozen=True, omit_defaults=True):
+class Call(Struct, frozen=True, omit_defaults=True, gc=False):
     """A call activity's progress. Its items and results are rows, so that this stays small."""
 
     id: str
@@ -86,7 +87,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     outputs: Variables = {}  # of a single child
 
 
-class Token(Struct, omit_defaults=True):
+class Token(Struct, omit_defaults=True, gc=False):
     id: int
     node: str
     phase: Phase
@@ -114,7 +115,7 @@ class Token(Struct, omit_defaults=True):
     join: str | None = None
 
 
-class Parent(Struct, frozen=True, omit_defaults=True):
+class Parent(Struct, frozen=True, omit_defaults=True, gc=False):
     instance_id: str
     node: str
     call_id: str
@@ -125,7 +126,7 @@ class Parent(Struct, frozen=True, omit_defaults=True):
     catches: tuple[str | None, ...] = ()  # error codes that some ancestor handles; None is any
 
 
-class Raised(Struct, frozen=True):
+class Raised(Struct, frozen=True, gc=False):
     """A business error."""
 
     code: str
@@ -137,7 +138,7 @@ class Raised(Struct, frozen=True):
         return cls(error.code, storable(error.message[: limits.MESSAGE_CHARACTERS]))
 
 
-class Completion(Struct, frozen=True, omit_defaults=True):
+class Completion(Struct, frozen=True, omit_defaults=True, gc=False):
     """An answer to an external task, declared ahead of time or once the task is open."""
 
     node: str
@@ -146,7 +147,7 @@ class Completion(Struct, frozen=True, omit_defaults=True):
     task_id: str | None = None
 
 
-class Declaration(Struct, frozen=True, omit_defaults=True):
+class Declaration(Struct, frozen=True, omit_defaults=True, gc=False):
     """What a resource asks of its run. Within one `uid`, an older `generation` is ignored."""
 
     name: str
@@ -160,12 +161,12 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     completions: dict[str, Completion] = {}
 
 
-class Verdict(Struct, frozen=True):
+class Verdict(Struct, frozen=True, gc=False):
     state: str  # Waiting, Applied, Skipped or Refused
     message: str
 
 
-class Instance(Struct, omit_defaults=True):
+class Instance(Struct, omit_defaults=True, gc=False):
     id: str
     tenant: str | None
     definition_id: str

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NoReturn
 
 from pymongo.asynchronous.client_session import AsyncClientSession
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import DuplicateKeyError
 
-from headrace.errors import Unavailable
 from headrace.interpreter.state import Instance, Status
 from headrace.store import codec, schema
 from headrace.store.abandoned import abort_abandoned_transactions
+from headrace.store.bell import Bell
 from headrace.store.failures import translated
 from headrace.store.grouping import GroupedCommits
 from headrace.store.mailbox import MongoMailbox
@@ -33,10 +33,12 @@ from headrace.store.records import (
     Run,
     Version,
 )
-from headrace.store.transaction import DECIMALS, Member
+from headrace.store.transaction import Member
+from headrace.store.wire import DECIMALS
 
 _STATE = ["state", "variables"]
 _LISTENERS = 20
+_FOUND_BY_SWEEP = timedelta(seconds=8)  # what is due later than this needs no announcement
 
 
 class MongoStore:
@@ -44,6 +46,7 @@ class MongoStore:
         self.database = database.with_options(database.codec_options.with_options(type_registry=DECIMALS))
         self._collections = {name: self.database[name] for name in schema.INDEXES}
         self.mailbox = MongoMailbox(self.database)
+        self._bell = Bell(self.database)
         self._commits = GroupedCommits(self.database)
 
     async def prepare(self) -> None:
@@ -51,7 +54,14 @@ class MongoStore:
             await schema.prepare(self.database)
 
     async def commit(self, changes: Sequence[Change], claims: Sequence[Claim]) -> Collection[str]:
-        return await self._commits.commit(Member.of(self.database.name, changes, claims))
+        if lost := await self._commits.commit(Member.of(changes, claims)):
+            return lost
+        for change in changes:
+            soon = change.after.updated_at + _FOUND_BY_SWEEP
+            for row in change.rows:
+                if row.collection == JOBS and row.document and row.document["due"] < soon:
+                    self._bell.ring(row.document["queue"], row.document["due"])
+        return ()
 
     async def abort_abandoned(self) -> None:
         await abort_abandoned_transactions(self.database)
@@ -125,16 +135,7 @@ class MongoStore:
     async def follow_queues(
         self, opened: Callable[[], None], due: Callable[[Queue, datetime], None]
     ) -> NoReturn:
-        written: list[Document] = [
-            {"$match": {"operationType": {"$in": ["insert", "replace"]}}},
-            {"$project": {"queue": "$fullDocument.queue", "due": "$fullDocument.due"}},
-        ]
-        with translated():
-            async with await self._collections[JOBS].watch(written) as stream:
-                opened()
-                async for row in stream:
-                    due(Queue.of(row["queue"]), row["due"])
-        raise Unavailable("MongoDB closed the change stream, as it does when a database is dropped.")
+        await self._bell.listen(opened, due)
 
     async def version(self, definition_id: str) -> Version | None:
         document = await self._one(VERSIONS, definition_id)

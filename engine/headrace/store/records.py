@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from headrace.interpreter.draft import Event
@@ -19,6 +20,7 @@ TASKS = "external_tasks"
 JOBS = "executable_tasks"
 INCIDENTS = "incidents"
 ITEMS = "call_items"
+BELL = "bell"
 MESSAGES = "messages"
 RECEIPTS = "message_receipts"
 
@@ -84,11 +86,15 @@ class Queue(NamedTuple):
 
     @property
     def text(self) -> str:
-        return json.dumps(self)
+        return _queue_text(self)
 
-    @classmethod
-    def of(cls, text: str) -> "Queue":
-        return cls(*json.loads(text))
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def of(text: str) -> "Queue":
+        return Queue(*json.loads(text))
+
+
+_queue_text = lru_cache(maxsize=1024)(json.dumps)
 
 
 class Address(NamedTuple):

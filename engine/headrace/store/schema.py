@@ -9,6 +9,7 @@ from pymongo.errors import CollectionInvalid
 
 from headrace.errors import Conflict
 from headrace.store.records import (
+    BELL,
     INCIDENTS,
     INSTANCES,
     ITEMS,
@@ -24,6 +25,8 @@ from headrace.store.records import (
 )
 
 FORMAT_VERSION = 1
+_BELL_BYTES = 2**22
+_BELL_RINGS = 2_000
 
 
 def _index(name: str, *fields: str, only: Document | None = None) -> IndexModel:
@@ -104,6 +107,8 @@ async def prepare(database: AsyncDatabase[Document]) -> None:
             f'The database "{database.name}" has format {marker["version"]}, and this release of Headrace '
             f"reads up to format {FORMAT_VERSION}. Upgrade Headrace."
         )
+    with suppress(CollectionInvalid):
+        await database.create_collection(BELL, capped=True, size=_BELL_BYTES, max=_BELL_RINGS)
     await asyncio.gather(*(_prepare_collection(database, name) for name in INDEXES))
 
 
