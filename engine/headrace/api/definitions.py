@@ -12,12 +12,14 @@ from headrace.api.calls import ALL_TENANTS, Call, routes
 from headrace.api.paging import LIST_SIZE, PageNumber, PageSize, list_response
 from headrace.api.shapes import json_response
 from headrace.definition.parse import parse_definition
+from headrace.diagram import to_svg
 from headrace.store.queries import Window
 from headrace.store.records import Document, Version
 
 router = routes("Definitions")
 
 RESOURCE = "processdefinitions"
+_SVG = "image/svg+xml"
 
 
 class Deployed(replies.Definition):
@@ -85,6 +87,13 @@ async def clear_definition_cache(call: Call) -> Response:
 async def get_definition(call: Call, id: str) -> Response:
     """One version, as it was deployed."""
     return json_response(_definition(await readable_version(call, id)))
+
+
+@router.get("/process-definitions/{id}/diagram", responses={200: {"content": {_SVG: {}}}})
+async def draw_definition(call: Call, id: str) -> Response:
+    """One version as SVG, in its own layout if it has one."""
+    version = await readable_version(call, id)
+    return Response(await asyncio.to_thread(to_svg, version.document), media_type=_SVG)
 
 
 def _definition(version: Version) -> Document:

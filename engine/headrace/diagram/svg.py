@@ -48,12 +48,16 @@ def to_svg(document: dict[str, Any], *, auto_layout: bool = False) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" class="headrace-diagram" role="img" width="{width}" '
         f'height="{height}" viewBox="{left} {top} {width} {height}" data-key="{_escape(diagram.key)}">',
         f"<title>{_escape(diagram.title)}</title>",
-        f"<style>{files('headrace.diagram').joinpath('style.css').read_text('utf-8')}</style>",
+        f"<style>{stylesheet()}</style>",
         f'<rect class="paper" x="{left}" y="{top}" width="{width}" height="{height}" rx="8"/>',
         *(_flow(flow, routes[flow], labels.get(flow)) for flow in flows),
         *(_node(node, boxes[node.id], captions.get(node.id)) for node in nodes),
     ]
     return "\n".join([*parts, "</svg>\n"])
+
+
+def stylesheet() -> str:
+    return files("headrace.diagram").joinpath("style.css").read_text("utf-8")
 
 
 def _distance(a: Box, b: Box) -> int:

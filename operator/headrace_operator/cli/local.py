@@ -5,6 +5,7 @@ import shlex
 import signal
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -28,7 +29,9 @@ def up(
     display.heading(f"Starting a local stack in {directory}")
     try:
         with running_stack(directory, os.environ, display.ready) as stack:
-            display.heading("Ready. In another terminal:")
+            display.heading("Ready. This link opens the monitor, signed in as the administrator:")
+            display.output(f"{stack.url}/#token={quote(stack.cluster.token, safe='')}", "cyan")
+            display.heading("In another terminal:")
             display.command(f"source {shlex.quote(str(directory.absolute() / 'env'))}")
             display.command(f"kubectl apply -f {shlex.quote(str(shipped('examples') / 'order'))}")
             display.command("kubectl get procinst")

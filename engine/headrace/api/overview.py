@@ -1,0 +1,71 @@
+"""What only the monitor asks for. These routes change with it, so OpenAPI leaves them out."""
+
+import asyncio
+
+from fastapi import Response
+
+from headrace.api.access import Permission
+from headrace.api.calls import Call, routes
+from headrace.api.shapes import json_response
+from headrace.store import overview
+from headrace.store.queries import InstanceFilter
+from headrace.store.records import Document
+
+router = routes("Monitor")
+
+_LISTED = ("processdefinitions", "processinstances", "tasks", "incidents")
+_REVIEWED_TENANTS = 100  # Each costs four questions to Kubernetes.
+
+
+@router.get("/monitor/session")
+async def get_session(call: Call) -> Response:
+    """Who is calling, and what they may list where. A namespace without such a grant is not named."""
+    everywhere, tenants = (
+        await _listable(call, None),
+        await overview.tenants_in_use(call.runtime.store.database),
+    )
+    if everywhere:
+        grants = dict.fromkeys(tenants, everywhere)
+    else:
+        grants = {tenant: await _listable(call, tenant) for tenant in tenants[:_REVIEWED_TENANTS]}
+    return json_response(
+        {
+            "name": call.caller.name,
+            "anonymous": call.groups is None,
+            "everywhere": everywhere,
+            "namespaces": [{"name": name, "lists": lists} for name, lists in grants.items() if lists],
+        }
+    )
+
+
+@router.get("/monitor/processes")
+async def list_processes(call: Call) -> Response:
+    """Each key with its versions, and the totals that their pulses give."""
+    tenants, queries = await call.tenants("processdefinitions"), call.queries
+    database = call.runtime.store.database
+    active = await queries.instances(InstanceFilter(tenants=tenants, statuses=["ACTIVE"]))
+    running = await overview.count_by_definition(database, active)
+    failing = await overview.count_by_definition(
+        database, await queries.incidents(tenants, statuses=["OPEN"])
+    )
+    processes: dict[tuple[str, str], Document] = {}
+    for row in await overview.version_headings(database, await queries.definitions(tenants, None)):
+        process = processes.setdefault(
+            (row["key"], row["tenantId"] or ""),
+            {"key": row["key"], "tenantId": row["tenantId"], "versions": []},
+        )
+        process["versions"].append(
+            {
+                "id": row["_id"],
+                "version": row["version"],
+                "deployedAt": row["deployedAt"],
+                "running": running.get(row["_id"], 0),
+                "failing": failing.get(row["_id"], 0),
+            }
+        )
+    return json_response([processes[it] for it in sorted(processes)])
+
+
+async def _listable(call: Call, tenant: str | None) -> list[str]:
+    allowed = await asyncio.gather(*(call.allows(Permission("list", it, tenant)) for it in _LISTED))
+    return [resource for resource, granted in zip(_LISTED, allowed, strict=True) if granted]

@@ -1,0 +1,107 @@
+// The server's drawing of a definition, with zoom, pan and marks.
+import { get, path } from "./api.js";
+import { h, mount, patch } from "./dom.js";
+
+const SVG = "http://www.w3.org/2000/svg";
+const PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const STEP = 1.3;
+const BADGE_SCALE = 1.2;
+const trust = globalThis.trustedTypes?.createPolicy("diagram", { createHTML: (text) => text });
+
+export class Diagram {
+  static async of(definitionId) {
+    const text = await get(path`/process-definitions/${definitionId}/diagram`);
+    const drawing = new DOMParser().parseFromString(trust?.createHTML(text) ?? text, "image/svg+xml");
+    return new Diagram(document.importNode(drawing.documentElement, true));
+  }
+
+  constructor(svg) {
+    this.svg = svg;
+    const { x, y, width, height } = svg.viewBox.baseVal;
+    this.whole = { x, y, width, height };
+    this.nodes = new Map([...svg.querySelectorAll("[data-node]")].map((it) => [it.dataset.node, it]));
+    this.overlay = svg.appendChild(document.createElementNS(SVG, "g"));
+    svg.setAttribute("role", "group");
+    const control = (label, text, onclick) => h("button", { "aria-label": label, title: label, onclick }, text);
+    this.element = mount(h("div.canvas", {
+      tabindex: 0,
+      role: "group",
+      "aria-label": "Diagram. Arrow keys pan, plus and minus zoom, and zero fits.",
+      onkeydown: (event) => this.#onKey(event),
+      onwheel: (event) => this.#onWheel(event),
+      onpointerdown: (event) => event.target.closest("a, button") || this.element.setPointerCapture(event.pointerId),
+      onpointermove: (event) => this.element.hasPointerCapture(event.pointerId) && this.pan(event.movementX, event.movementY),
+    }, svg, h("div.zoom", {},
+      control("Zoom in", "+", () => this.zoom(STEP)),
+      control("Zoom out", "−", () => this.zoom(1 / STEP)),
+      control("Fit", "Fit", () => this.fit()))));
+    this.element.style.setProperty("--shape", `${width} / ${height + 60}`);
+    this.element.style.setProperty("--height", `${height + 60}px`);
+  }
+
+  fit() {
+    Object.assign(this.svg.viewBox.baseVal, this.whole);
+  }
+
+  pan(right, down) {
+    const box = this.svg.viewBox.baseVal;
+    const scale = this.svg.getScreenCTM().a;
+    Object.assign(box, { x: box.x - right / scale, y: box.y - down / scale });
+  }
+
+  zoom(factor, around) {
+    const box = this.svg.viewBox.baseVal;
+    const [width, height] = [box.width / factor, box.height / factor];
+    if (width < 200 && factor > 1 || width > this.whole.width * 3) return;
+    const { x, y } = around ?? { x: box.x + box.width / 2, y: box.y + box.height / 2 };
+    Object.assign(box, { x: x - (x - box.x) / factor, y: y - (y - box.y) / factor, width, height });
+  }
+
+  /** Each badge is {node, kind, text, label, href}. A node's badges line up from its top right corner. */
+  badge(badges) {
+    const used = new Map();
+    patch(this.overlay, badges.filter(({ node }) => this.nodes.has(node)).map(({ node, kind, text, label, href }) => {
+      const [, top, right] = this.nodes.get(node).dataset.box.split(" ").map(Number);
+      const width = Math.max(22, 12 + 7.5 * text.length);
+      const before = used.get(node) ?? 0;
+      used.set(node, before + width * BADGE_SCALE + 2);
+      // A small shape may have its caption above it, so its badges go outwards.
+      const isTask = this.nodes.get(node).classList.contains("task");
+      const corner = isTask ? [right + 13 - used.get(node), top - 15] : [right - 6 + before, top - 7];
+      const transform = `translate(${corner}) scale(${BADGE_SCALE})`;
+      return h(href ? "a.badge" : "g.badge", { key: `${kind} ${node}`, class: kind, href, transform, role: href ? null : "img", "aria-label": label },
+        h("title", {}, label), h("rect", { width, height: 22, rx: 11 }), h("text", { x: width / 2, y: 15.5 }, text));
+    }));
+  }
+
+  /** Fades all but the nodes in the Map `states` and the flows that `wasTaken`. */
+  trace(states, wasTaken) {
+    for (const [id, node] of this.nodes) node.dataset.state = states.get(id) ?? "unvisited";
+    for (const flow of this.svg.querySelectorAll(".flow")) {
+      const { source, index, target } = flow.dataset;
+      const taken = wasTaken({ source, target, index: Number(index), type: this.nodes.get(source).dataset.type });
+      flow.dataset.state = taken ? "taken" : "unvisited";
+      if (taken) this.svg.querySelector(".node").before(flow); // Over the flows that share its way.
+    }
+  }
+
+  #onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key in PANS) this.pan(...PANS[event.key].map((it) => it * 80));
+    else if (event.key === "+" || event.key === "=") this.zoom(STEP);
+    else if (event.key === "-") this.zoom(1 / STEP);
+    else if (event.key === "0") this.fit();
+    else return;
+    event.preventDefault();
+  }
+
+  #onWheel(event) {
+    if (!event.ctrlKey && !event.metaKey) return; // A plain wheel scrolls the page. A pinch sets ctrlKey.
+    event.preventDefault();
+    const pointer = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.svg.getScreenCTM().inverse());
+    this.zoom(Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 100), pointer);
+  }
+}
+
+export const legend = (entries) =>
+  h("ul.legend", {}, entries.map(([kind, sign, text]) => h("li", {}, h("span.sign", { class: kind }, sign), text)));

@@ -1,0 +1,119 @@
+import { ask, button, redraw } from "./actions.js";
+import { link } from "./address.js";
+import { get, optional, path, search, send } from "./api.js";
+import { Diagram, legend } from "./diagram.js";
+import { h } from "./dom.js";
+import { MARKS, showPath, timeline } from "./history.js";
+import { cause, retryButton } from "./incidents.js";
+import { ago, card, counted, duration, empty, facts, failure, heading, instanceLink, pill, row, status, table, variables } from "./parts.js";
+import { instanceTable } from "./search.js";
+
+const EVENTS_PER_CALL = 1_000;
+const TIMELINE_STEP = 200;
+
+function commands({ id, businessKey, status, suspended }) {
+  const post = (verb, done) => async () => {
+    await send("POST", path`/process-instances/${id}/${verb}`);
+    return done;
+  };
+  const warning = h("p", {}, `${businessKey} and its children will stop. This cannot be undone.`);
+  const cancel = async () => await ask("Cancel this instance?", warning, "Cancel instance", "danger") && post("cancel", "Cancelled.")();
+  return status === "ACTIVE" && [
+    suspended ? button("Resume", post("resume", "Resumed.")) : button("Suspend", post("suspend", "Suspended.")),
+    button("Cancel…", cancel, "danger"),
+  ];
+}
+
+function waits({ externalTasks, executableTasks }, nameOf) {
+  const task = (it) => row(it.id, nameOf(it.taskDefinitionId), it.type
+    ? ["A message ", h("code", {}, it.displayName ?? it.correlationKey)]
+    : [it.assignee ?? "A person", " · ", h("a", { href: link("tasks", { task: it.id }) }, "Open task")], ago(it.createdAt));
+  const reason = (it) => {
+    if (it.status === "AWAITING_BRANCHES") return "Its branches or children";
+    if (it.dueDate && new Date(it.dueDate) > Date.now()) return [it.error ? "A retry " : "A timer, due ", ago(it.dueDate)];
+    return it.status === "LOCKED" ? "A worker, which has it" : it.type === "STANDARD" ? "A worker" : "Its turn";
+  };
+  const jobs = executableTasks.filter((it) => it.status !== "ERROR");
+  return [...externalTasks.map(task), ...jobs.map((it) => row(it.id, nameOf(it.taskDefinitionId), reason(it), ago(it.createdAt)))];
+}
+
+export function instancePage({ id }) {
+  const events = [];
+  let drawing, definition;
+  let shownEvents = TIMELINE_STEP;
+  const nameOf = (node) => definition.value?.flowNodes[node]?.name ?? node;
+
+  async function readNewEvents() {
+    for (let more = true; more;) {
+      const batch = await get(path`/process-instances/${id}/events`, { query: { after: events.at(-1)?.sequence, limit: EVENTS_PER_CALL } });
+      events.push(...batch.filter((it) => it.sequence > (events.at(-1)?.sequence ?? 0))); // Two refreshes can overlap.
+      more = batch.length === EVENTS_PER_CALL;
+    }
+  }
+
+  function historyPart(error) {
+    if (error) return error.status === 404 ? empty("History is switched off") : failure(error);
+    const earlier = () => {
+      shownEvents += TIMELINE_STEP;
+      redraw();
+    };
+    return [
+      events.length > shownEvents && h("button.more", { onclick: earlier }, `Show earlier (${counted(events.length - shownEvents, "event")})`),
+      events.length ? timeline(events.slice(-shownEvents), nameOf) : empty("No history is kept for this instance"),
+    ];
+  }
+
+  return {
+    title: "Instance",
+    async load() {
+      const snapshot = await get(path`/process-instances/${id}/snapshot`);
+      const { processDefinitionId, tenantId } = snapshot.instance;
+      let history, children;
+      [drawing, definition, history, children] = await Promise.all([
+        drawing?.value ? drawing : optional(Diagram.of(processDefinitionId)),
+        definition?.value ? definition : optional(get(path`/process-definitions/${processDefinitionId}`)),
+        optional(readNewEvents()),
+        optional(search(tenantId, { parentInstanceId: id, size: 10 })),
+      ]);
+      return { snapshot, history, children: children.value };
+    },
+    view({ snapshot, history, children }) {
+      const { instance } = snapshot;
+      const open = snapshot.incidents.filter((it) => it.status === "OPEN");
+      const waiting = waits(snapshot, nameOf);
+      if (drawing.value) showPath(drawing.value, events, snapshot, nameOf);
+      return [
+        heading(instance.businessKey, {
+          above: [h("a", { href: link("instances") }, "Instances"), " / ", id],
+          beside: status(instance),
+          actions: commands(instance),
+        }),
+        h("div.card", { key: "facts" }, facts([
+          ["Process", [
+            h("a", { href: link(`processes/${instance.processDefinitionId}`) }, definition.value?.name ?? instance.processDefinitionKey),
+            definition.value && pill("neutral", `v${definition.value.version}`),
+          ]],
+          ["Namespace", instance.tenantId],
+          ["Started", ago(instance.startedAt)],
+          ["Ended", instance.endedAt && ago(instance.endedAt)],
+          ["Duration", duration(instance.startedAt, instance.endedAt)],
+          ["Resource", instance.resourceName],
+          ["Parent", instance.parentInstanceId && instanceLink(instance.parentInstanceId, "Open parent")],
+        ])),
+        h("div.card", { key: "diagram" }, drawing.value
+          ? [drawing.value.element, legend(Object.entries(MARKS).map(([kind, mark]) => [kind, ...mark]))]
+          : failure(drawing.error)),
+        open.length > 0 && card("Open incidents", table(["Node", "Cause", "Since", ""],
+          open.map((it) => row(it.id, nameOf(it.taskDefinitionId), cause(it), ago(it.createdAt), retryButton(it))))),
+        h("div.columns", {},
+          card("Timeline", historyPart(history.error)),
+          h("div.stack", {},
+            waiting.length > 0 && card("Waiting", table(["Node", "For", "Since"], waiting)),
+            card("Variables", variables(instance)))),
+        children?.totalElements > 0 && card("Children", instanceTable(children.content),
+          children.totalPages > 1 && h("div.pager", {},
+            h("a", { href: link("instances", { ns: instance.tenantId, parent: id }) }, `All ${counted(children.totalElements, "instance")}`))),
+      ];
+    },
+  };
+}

@@ -1,0 +1,97 @@
+// Pieces that several pages share.
+import { changed, link } from "./address.js";
+import { h } from "./dom.js";
+
+const UNITS = [["day", 86_400], ["hour", 3_600], ["minute", 60]];
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+
+export const number = (value) => value.toLocaleString("en");
+export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const sentence = (constant) => constant[0] + constant.slice(1).toLowerCase().replaceAll("_", " ");
+export const shortName = (user) => user.replace(/^system:serviceaccount:/, "");
+export const pill = (kind, ...text) => h("span.pill", { class: kind }, text);
+export const instanceLink = (id, text) => h("a.strong", { href: link(`instances/${id}`) }, text ?? id);
+
+export function ago(moment) {
+  const seconds = (new Date(moment) - Date.now()) / 1000;
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+  const near = seconds > 5 ? "within a minute" : "just now";
+  const text = unit ? relative.format(Math.trunc(seconds / size), unit) : near;
+  return h("time", { datetime: moment, title: new Date(moment).toLocaleString() }, text);
+}
+
+export function duration(from, to) {
+  const seconds = Math.max((to ? new Date(to) : Date.now()) - new Date(from), 0) / 1000;
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  if (seconds < 3_600) return `${Math.floor(seconds / 60)} min`;
+  return seconds < 172_800 ? `${(seconds / 3_600).toFixed(1)} h` : `${Math.floor(seconds / 86_400)} days`;
+}
+
+export function status({ status, outcome, suspended, incidentCount }) {
+  if (status === "CANCELLED") return pill("neutral", "⊘ Cancelled");
+  if (status === "COMPLETED") return outcome === "Failed" ? pill("error", "✕ Failed") : pill("success", "✓ Completed");
+  return [
+    suspended ? pill("interrupted", "‖ Suspended") : pill("waiting", "● Running"),
+    incidentCount > 0 && pill("error", `! ${counted(incidentCount, "incident")}`),
+  ];
+}
+
+export function heading(title, { above, beside, below, actions } = {}) {
+  return h("div.heading", {},
+    h("div.titles", {},
+      above && h("div.crumbs", {}, above),
+      h("div.title", {}, h("h1", { tabindex: -1 }, title), beside),
+      below && h("p.muted", {}, below)),
+    h("div.actions", {}, actions));
+}
+
+export const card = (title, ...content) =>
+  h("section.card", { key: title, "aria-label": title }, h("h2", {}, title), content);
+
+export const empty = (title, ...hint) => h("div.empty", {}, h("strong", {}, title), h("p", {}, hint));
+
+export function failure(error) {
+  const titles = { 400: "This request is not valid", 403: "You do not have access to this", 404: "Not found" };
+  return h("div.empty", { role: "alert" }, h("strong", {}, titles[error.status] ?? "Something went wrong"), h("p", {}, error.message));
+}
+
+export const row = (key, ...cells) => h("tr", { key }, cells.map((cell) => h("td", {}, cell)));
+
+export const table = (columns, rows) =>
+  h("div.scroll", {}, h("table", {},
+    h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))),
+    h("tbody", {}, rows)));
+
+export const facts = (pairs) =>
+  h("dl.facts", {}, pairs.filter(([, value]) => value).map(([name, value]) =>
+    h("div", { key: name }, h("dt", {}, name), h("dd", {}, value))));
+
+export const field = (label, control) => h("label.field", { key: label }, h("span", {}, label), control);
+
+export const select = (props, options) =>
+  h("select", props, options.map(([value, text]) => h("option", { key: value, value }, text)));
+
+export function pager(page, size, total) {
+  // Never disabled outright, which would take the focus from someone who has reached the last page.
+  const step = (text, to, possible) =>
+    h("a.button", { key: text, href: changed({ page: (possible ? to : page) + 1 }), "aria-disabled": String(!possible) }, text);
+  const range = `${number(Math.min(page * size + 1, total))}–${number(Math.min((page + 1) * size, total))}`;
+  return total > 0 && h("nav.pager", { "aria-label": "Pages" },
+    h("span.muted", {}, `${range} of ${number(total)}`),
+    (total > size || page > 0) && [
+      step("Previous", Math.min(page, Math.ceil(total / size)) - 1, page > 0),
+      step("Next", page + 1, (page + 1) * size < total),
+    ]);
+}
+
+export function variables({ variables, maskedVariables }) {
+  const shown = (name, value) => maskedVariables.includes(name)
+    ? h("span.pill.neutral", { title: "You may not read this value" }, "•••• masked")
+    : h("pre.value", {}, JSON.stringify(value, null, 2));
+  const rows = Object.entries(variables).map(([name, { value }]) => row(name, h("code", {}, name), shown(name, value)));
+  return rows.length ? h("div.variables", {}, table(["Name", "Value"], rows)) : empty("No variables");
+}
+
+export const filterNote = (text, cleared) =>
+  h("p.filtered", {}, text, " ", h("a", { href: changed({ ...cleared, page: null }) }, "Remove this filter"));
