@@ -142,6 +142,17 @@ serviceMonitor:
   labels: {}
   tlsConfig: {}  # For the engine, if tls.secretName is set.
 
+prometheusRule:
+  enabled: false
+  labels: {}
+
+grafanaDashboard:  # A ConfigMap, for Grafana's dashboard sidecar.
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+otlp:
+  endpoint: ""  # Where to send traces over OTLP/HTTP, such as http://collector.monitoring:4318.
+
 crds:
   enabled: true  # Only one release in a cluster can own the CRDs.
 

@@ -101,6 +101,9 @@ env:
   - {name: HEADRACE_{{ $name }}, value: {{ quote $value }}}
   {{- end }}
   {{- end }}
+  {{- if and $values.otlp.endpoint (not (hasKey $overridden "OTEL_EXPORTER_OTLP_ENDPOINT")) }}
+  - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote $values.otlp.endpoint }}}
+  {{- end }}
   {{- with $values.extraEnv }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -1,5 +1,7 @@
 """Sends spans over OTLP/HTTP from a thread, configured by the standard OTEL_ variables."""
 
+import logging
+import os
 from functools import cache
 from importlib.metadata import version
 
@@ -9,10 +11,17 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+log = logging.getLogger(__name__)
+
 
 @cache
 def pipeline() -> tuple[TracerProvider, BatchSpanProcessor]:
     """Not the global provider, which belongs to the application that embeds Headrace."""
+    protocol = os.getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.getenv("OTEL_EXPORTER_OTLP_PROTOCOL")
+    if protocol and protocol != "http/protobuf":
+        log.warning(
+            'Traces are sent as http/protobuf, not as "%s". The usual port for that is 4318.', protocol
+        )
     ours = Resource.create({"service.name": "headrace", "headrace.version": version("headrace")})
     provider = TracerProvider(resource=ours.merge(OTELResourceDetector().detect()))
     processor = BatchSpanProcessor(OTLPSpanExporter())
