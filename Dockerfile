@@ -9,7 +9,7 @@ WORKDIR /src
 
 # Dependencies get a layer of their own, which a change to the source leaves cached.
 COPY pyproject.toml constraints.txt ./
-RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' > requirements.txt \
+RUN python3 -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*project["dependencies"], *project["optional-dependencies"]["kafka"], sep="\n")' > requirements.txt \
  && /opt/headrace/bin/pip install --no-compile --constraint constraints.txt --requirement requirements.txt
 
 COPY . .

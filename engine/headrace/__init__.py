@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from headrace.engine import Engine
     from headrace.handlers import Handlers, Task
     from headrace.listeners import NodeFinished, SyncContinuationFailed
+    from headrace.relay.reader import OutboxEvent, OutboxReader
     from headrace.snapshot import ProcessInstance
 
 __all__ = [
@@ -33,6 +34,8 @@ __all__ = [
     "LimitExceeded",
     "NodeFinished",
     "NotFound",
+    "OutboxEvent",
+    "OutboxReader",
     "ProcessInstance",
     "SyncContinuationFailed",
     "Task",
@@ -44,6 +47,8 @@ _MODULES = {
     "Engine": "engine",
     "Handlers": "handlers",
     "NodeFinished": "listeners",
+    "OutboxEvent": "relay.reader",
+    "OutboxReader": "relay.reader",
     "ProcessInstance": "snapshot",
     "SyncContinuationFailed": "listeners",
     "Task": "handlers",

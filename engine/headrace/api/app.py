@@ -7,12 +7,25 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
-from headrace.api import definitions, history, incidents, instances, jobs, messages, pulse, search, tasks
+from headrace.api import (
+    definitions,
+    history,
+    incidents,
+    instances,
+    jobs,
+    messages,
+    overview,
+    pulse,
+    relay,
+    search,
+    tasks,
+)
 from headrace.api.access import Access
 from headrace.api.errors import ERROR_RESPONSES, handle_errors
 from headrace.api.load import Load
 from headrace.api.paging import TOTAL_HEADER
 from headrace.api.sight import VariablePolicy
+from headrace.monitor import monitor_routes
 from headrace.runtime.runtime import Runtime
 
 
@@ -57,8 +70,10 @@ def create_app(
             expose_headers=[TOTAL_HEADER],
         )
     # Routes are tried in order: the busiest first, and /process-instances/count before /{id}.
-    for group in jobs, search, instances, tasks, messages, incidents, definitions, pulse:
+    for group in jobs, search, instances, tasks, messages, incidents, definitions, pulse, relay:
         app.include_router(group.router, prefix=base_path)
     if history_enabled:
         app.include_router(history.router, prefix=base_path)
+    app.include_router(overview.router, prefix=base_path, include_in_schema=False)
+    app.router.routes.extend(monitor_routes(base_path))
     return app

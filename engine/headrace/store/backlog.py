@@ -80,7 +80,12 @@ class Backlog:
     async def _replay_step(self, span: Document, session: AsyncClientSession) -> tuple[int, datetime | None]:
         done = {"relayStatus": {"$in": [RELAYED, SKIPPED]}, "timestamp": span}
         edge = await self._events.find_one(
-            done, ["timestamp"], sort=[("timestamp", 1)], skip=_REPLAY_STEP, hint=STATUS_INDEX, session=session
+            done,
+            ["timestamp"],
+            sort=[("timestamp", 1)],
+            skip=_REPLAY_STEP,
+            hint=STATUS_INDEX,
+            session=session,
         )
         if edge:
             done["timestamp"] = span | {"$lte": edge["timestamp"]}

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from pymongo.asynchronous.collection import AsyncCollection
@@ -14,6 +15,7 @@ from pymongo.errors import ConnectionFailure, OperationFailure
 from headrace.errors import Conflict
 from headrace.settings import Ttl
 from headrace.store.failures import UNAUTHORIZED, translated
+from headrace.store.marks import RELAYED
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +41,26 @@ class TtlIndex:
 
 
 OUTBOX = TtlIndex("outbox_events", "outbox_ttl_idx", "timestamp")
+RELAYED_OUTBOX = replace(OUTBOX, only={"relayStatus": RELAYED})
 # An instance that has ended is settled once its parent and its children have been told.
 INSTANCES = TtlIndex("process_instances", "instance_ttl_idx", "endedAt", only={"settled": True})
 INCIDENTS = TtlIndex("incidents", "incident_ttl_idx", "endedAt")
 
 
 async def apply_retention(
-    database: AsyncDatabase[Any], outbox_ttl: Ttl | None, instance_ttl: Ttl | None
+    database: AsyncDatabase[Any], outbox_ttl: Ttl | None, instance_ttl: Ttl | None, *, relayed: bool = False
 ) -> None:
-    """A duration creates or changes an index, "forever" drops it, and None leaves it as it is."""
-    for index, ttl in (OUTBOX, outbox_ttl), (INSTANCES, instance_ttl), (INCIDENTS, instance_ttl):
+    """A duration creates or changes an index, "forever" drops it, and None leaves it as it is.
+
+    With `relayed`, events expire only once they have been, under a TTL from an earlier start too.
+    """
+    if relayed and outbox_ttl is None:
+        with translated():
+            stored = (await database[OUTBOX.collection].index_information()).get(OUTBOX.name, {})
+        if "expireAfterSeconds" in stored and not RELAYED_OUTBOX.selects_as(stored):
+            outbox_ttl = timedelta(seconds=stored["expireAfterSeconds"])
+    outbox = RELAYED_OUTBOX if relayed else OUTBOX
+    for index, ttl in (outbox, outbox_ttl), (INSTANCES, instance_ttl), (INCIDENTS, instance_ttl):
         if ttl is not None:
             await apply_ttl(database, index, ttl)
 

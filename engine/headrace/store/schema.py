@@ -10,6 +10,7 @@ from pymongo.errors import CollectionInvalid
 from headrace.errors import Conflict
 from headrace.store.records import (
     BELL,
+    HOLDS,
     INCIDENTS,
     INSTANCES,
     ITEMS,
@@ -59,6 +60,7 @@ INDEXES: dict[str, list[IndexModel]] = {
         _index("proc_def_idx", "processDefinitionId"),
         _index("relay_status_timestamp_idx", "relayStatus", "timestamp"),
     ],
+    HOLDS: [_index("retry_idx", "retryAt"), _index("event_idx", "eventId")],
     JOBS: [_index("queue_idx", "queue", "due")],
     TASKS: [
         _index(

@@ -17,6 +17,7 @@ from headrace_operator.cli import (
     instances,
     local,
     programs,
+    relay,
     scenarios,
     tasks,
     worker,
@@ -38,6 +39,7 @@ app.add_typer(worker.commands)
 app.add_typer(instances.commands, name="instance", rich_help_panel=PANEL)
 app.add_typer(tasks.commands, name="task", rich_help_panel=PANEL)
 app.add_typer(incidents.commands, name="incident", rich_help_panel=PANEL)
+app.add_typer(relay.commands, name="relay", rich_help_panel=PANEL)
 app.add_typer(events.commands)
 
 

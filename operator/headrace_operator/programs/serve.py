@@ -19,6 +19,9 @@ from headrace.executors.hosts import AllowedHosts
 from headrace.executors.http import HttpExecutor
 from headrace.logs import configure_logging
 from headrace.program import Health, run_program
+from headrace.relay.relay import relaying
+from headrace.relay.settings import RelaySettings
+from headrace.relay.sink import Sink
 from headrace.runtime.runtime import Runtime
 from headrace.settings import Settings, load_settings
 from headrace.store.mongo import MongoStore
@@ -27,7 +30,7 @@ from headrace_operator.executors.job import JobSteps, Namespaces
 from headrace_operator.executors.secrets import LabelledSecrets
 
 
-class ServeSettings(Settings):
+class ServeSettings(Settings, RelaySettings):
     api_base_path: str = "/api/v1"
     job_namespaces: Namespaces = frozenset()
     http_allowed_hosts: Annotated[AllowedHosts, NoDecode, PlainValidator(AllowedHosts.parse)] = AllowedHosts()
@@ -57,12 +60,19 @@ def main() -> None:
             store, handlers=BuiltIns(executors), outbox=settings.outbox_enabled, stats=settings.stats_enabled
         )
 
-    run_program("serve", settings, partial(_serve, settings, job_steps), make_runtime=make_runtime)
+    run_program(
+        "serve", settings, partial(_serve, settings, settings.sinks(), job_steps), make_runtime=make_runtime
+    )
 
 
-async def _serve(settings: ServeSettings, job_steps: JobSteps, runtime: Runtime, health: Health) -> None:
+async def _serve(
+    settings: ServeSettings, sinks: list[Sink], job_steps: JobSteps, runtime: Runtime, health: Health
+) -> None:
     async with _access(settings) as access, job_steps.serving(runtime):
-        await apply_retention(runtime.store.database, settings.outbox_ttl, settings.instance_ttl)
+        relayed = bool(sinks) or settings.relay_external
+        await apply_retention(
+            runtime.store.database, settings.outbox_ttl, settings.instance_ttl, relayed=relayed
+        )
         health.mount(
             create_app(
                 runtime,
@@ -75,7 +85,8 @@ async def _serve(settings: ServeSettings, job_steps: JobSteps, runtime: Runtime,
             )
         )
         health.ready = True
-        await runtime.run()
+        async with relaying(runtime.store, sinks, external=settings.relay_external):
+            await runtime.run()
 
 
 @asynccontextmanager

@@ -1,0 +1,84 @@
+"""CloudEvents on a Kafka topic, keyed by instance id."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from headrace.errors import InvalidInput
+from headrace.relay.sink import CONTENT_TYPE, Down, Message, Refused
+
+log = logging.getLogger(__name__)
+
+# The partitioner is that of Java's clients, so that topics keyed alike can be joined.
+_DEFAULTS = {
+    "client.id": "headrace",
+    "partitioner": "murmur2_random",
+    "linger.ms": 1,
+    "delivery.timeout.ms": 15_000,
+}
+_ABOUT_THE_EVENT = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
+
+
+class Kafka:
+    name = "kafka"
+    # An instance's next event waits for the last one's acknowledgement, or it could pass one that the
+    # broker refuses. The producer makes its batches across instances.
+    batch_size = 1
+    concurrency = 2_000
+
+    def __init__(self, topic: str, settings: Mapping[str, Any], *, raw: bool = False) -> None:
+        self.raw = raw
+        self._topic = topic
+        self._settings = {**_DEFAULTS, **settings, "enable.idempotence": True, "logger": log}
+        self._reports: deque[tuple[asyncio.Future[KafkaError | None], KafkaError | None]] = deque()
+        try:
+            self._producer = Producer(self._settings)
+        except KafkaException as error:
+            raise InvalidInput(f"HEADRACE_RELAY_KAFKA: {error.args[0].str()}") from None
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        polling = asyncio.create_task(self._poll())
+        try:
+            yield
+        finally:
+            polling.cancel()
+            self._producer.purge(blocking=False)
+
+    async def send(self, messages: Sequence[Message]) -> None:
+        [message] = messages
+        report: asyncio.Future[KafkaError | None] = asyncio.get_running_loop().create_future()
+        try:
+            self._producer.produce(
+                self._topic,
+                message.body,
+                message.instance_id,
+                headers={"content-type": CONTENT_TYPE},
+                on_delivery=lambda error, _: self._reports.append((report, error)),
+            )
+        except BufferError:
+            raise Down("the producer's queue is full", wait=0) from None
+        except KafkaException as failure:
+            report.set_result(failure.args[0])
+        if (error := await report) is not None:
+            raise Refused(error.str()) if error.code() in _ABOUT_THE_EVENT else Down(error.str())
+
+    async def _poll(self) -> None:
+        while True:
+            try:
+                await asyncio.to_thread(self._producer.poll, 0.2)
+            except (KafkaException, SystemError) as error:
+                # After a fatal error an idempotent producer is of no further use.
+                log.warning("Replacing the Kafka producer: %s", error.__cause__ or error)
+                spent, self._producer = self._producer, Producer(self._settings)
+                spent.purge(blocking=False)
+                await asyncio.to_thread(spent.flush, 5)
+            while self._reports:
+                report, outcome = self._reports.popleft()
+                if not report.done():
+                    report.set_result(outcome)

@@ -1,0 +1,68 @@
+"""What a sink is, and the form in which events reach it."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from headrace.masking import without_sensitive
+from headrace.store.codec import history_entry
+from headrace.store.records import Document
+
+CONTENT_TYPE = "application/cloudevents+json"
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Message(NamedTuple):
+    id: str
+    instance_id: str
+    body: bytes
+
+
+class Refused(Exception):
+    """The sink works, but will not take this. With `doubtful`, it may be failing at everything."""
+
+    def __init__(self, cause: str, *, doubtful: bool = False) -> None:
+        super().__init__(cause)
+        self.doubtful = doubtful
+
+
+class Down(Exception):
+    """The sink takes nothing now. `wait` is set if it has asked for less traffic."""
+
+    def __init__(self, cause: str, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+class Sink(Protocol):
+    name: str
+    raw: bool
+    batch_size: int
+    concurrency: int
+
+    def connected(self) -> AbstractAsyncContextManager[None]: ...
+
+    async def send(self, messages: Sequence[Message]) -> None:
+        """Raises Refused or Down, with a cause that is safe to show."""
+
+
+def entry_of(event: Document, *, raw: bool) -> Document:
+    entry = history_entry(event)
+    return entry if raw else without_sensitive(entry)
+
+
+def cloud_event(event: Document, *, raw: bool) -> Message:
+    envelope = {
+        "specversion": "1.0",
+        "id": event["_id"],
+        "source": "/headrace",
+        "type": f"io.headrace.{event['eventType'].lower()}",
+        "subject": event["processInstanceId"],
+        "time": event["timestamp"],
+        "datacontenttype": "application/json",
+        "data": entry_of(event, raw=raw),
+    }
+    return Message(event["_id"], event["processInstanceId"], _encode(envelope))

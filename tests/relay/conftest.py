@@ -1,0 +1,19 @@
+import pytest
+
+from headrace.store.connection import connected
+from headrace.store.mongo import MongoStore
+from tests.relay.kit import receiving
+
+
+@pytest.fixture
+async def store(mongodb_uri):
+    async with connected(mongodb_uri) as database:
+        store = MongoStore(database)
+        await store.prepare()
+        yield store
+
+
+@pytest.fixture
+async def receiver():
+    async with receiving() as running:
+        yield running
