@@ -52,6 +52,8 @@ async def _run_kopf(registry: kopf.OperatorRegistry, namespaces: Sequence[str]) 
         registry=registry,
         settings=_settings(),
         standalone=True,
+        # Left to itself, kopf looks up the user's name, and a Pod's user id has none.
+        identity=cast(Any, "headrace"),
         clusterwide=not namespaces,
         namespaces=namespaces,
         stop_flag=stop,
