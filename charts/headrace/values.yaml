@@ -58,6 +58,21 @@ pulse:
 variablePolicy: ""  # module:name of a function in your image.
 resyncSeconds: 300
 
+relay:
+  webhook:
+    url: ""
+    existingSecret: ""  # A Secret with the signing key, as whsec_ and base64. Empty: unsigned.
+    existingSecretKey: secret
+    batchSize: 1  # Above 1, a request is a CloudEvents batch.
+    concurrency: 16
+    raw: false  # Send sensitive variables unmasked.
+  kafka:
+    settings: {}  # Such as {topic: events, bootstrap.servers: "kafka:9092"}.
+    existingSecret: ""  # Instead, a Secret with the settings as JSON, if they hold a password.
+    existingSecretKey: settings
+    raw: false
+  external: false  # You run a relay of your own.
+
 steps:
   http:
     allowedHosts: []

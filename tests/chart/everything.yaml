@@ -4,6 +4,9 @@ namespaces: [billing, "2024"]
 mongodb:
   storage: {className: fast}
   nodeSelector: {disk: ssd}
+relay:
+  webhook: {url: "https://audit.example/events", existingSecret: audit, batchSize: 100}
+  kafka: {settings: {topic: events, bootstrap.servers: "kafka.example:9092"}}
 outbox: {enabled: false, ttl: P365D}
 instance: {ttl: PT12H}
 history: {enabled: false}

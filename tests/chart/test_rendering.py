@@ -76,12 +76,14 @@ def test_every_setting_has_a_value_that_reaches_its_program(helm, monkeypatch):
     programs = containers(helm.objects(EVERYTHING))
     envs = {name: plain_env(programs[name]) for name in ("engine", "operator", "sidecar")}
     fields = ServeSettings.model_fields.keys() | ClusterSettings.model_fields.keys()
-    given = {name for env in envs.values() for name in env} | {"HEADRACE_MONGODB_URI"}
+    given = {each["name"] for name in envs for each in programs[name]["env"]}
     assert {PREFIX + name.upper() for name in fields} <= given
 
     monkeypatch.setattr(os, "environ", envs["engine"])
     serve = load_settings(ServeSettings)
     assert (serve.outbox_ttl, serve.instance_ttl) == (timedelta(days=365), timedelta(hours=12))
+    assert serve.relay_webhook_batch_size == 100
+    assert '"bootstrap.servers":"kafka.example:9092"' in serve.relay_kafka.get_secret_value()
     assert not (serve.outbox_enabled or serve.history_enabled or serve.stats_enabled)
     assert (str(serve.listen), serve.job_namespaces) == ("[::]:9000", {"reports"})
     monkeypatch.setattr(os, "environ", envs["sidecar"])

@@ -1,7 +1,10 @@
 import asyncio
 from collections import defaultdict
 
+import pytest
+
 from headrace import OutboxReader
+from headrace.store import backlog
 from headrace.store.holds import Refusal
 from headrace.store.outbox import Outbox
 from tests.relay.kit import EPOCH, event, names, record, statuses
@@ -66,3 +69,10 @@ async def test_large_events_make_smaller_batches_that_keep_their_order(store, mo
             batches.append([it.sequence for it in events])
             await reader.confirm_batch(events)
     assert batches == [[1, 2, 3, 4], [5, 6]]
+
+
+async def test_a_backlog_too_large_to_count_is_estimated(store, monkeypatch):
+    monkeypatch.setattr(backlog, "EXACT_UP_TO", 100)
+    relayed = [event("a", number) | {"relayStatus": "RELAYED"} for number in range(1_000)]
+    await store.database.outbox_events.insert_many(relayed + [event("b", number) for number in range(2_000)])
+    assert await backlog.Backlog(store.database).size() == pytest.approx(2_000, abs=300)

@@ -123,6 +123,14 @@ async def test_retry_after_may_be_a_date_and_nonsense_is_ignored(receiver):
     assert waits == [pytest.approx(590, abs=10), None, 3600]
 
 
+async def test_a_user_and_password_in_the_url_are_sent_as_basic_authentication(receiver):
+    receiver.url = receiver.url.replace("//", "//ada:p%40ss@")
+    sink = receiver.sink()
+    async with sink.connected():
+        await sink.send([Message("id", "a", b"{}")])
+    assert receiver.requests[0][1]["Authorization"] == "Basic YWRhOnBAc3M="
+
+
 async def test_an_event_is_relayed_once_every_sink_has_it_and_retries_spare_those_that_do(store, receiver):
     await record(store, ["a"], 1)
     async with receiving() as picky:

@@ -96,6 +96,13 @@ env:
         key: uri
         {{- end }}
   {{- end }}
+  {{- range $name, $source := .secrets }}
+  {{- if and $source.existingSecret (not (hasKey $overridden (print "HEADRACE_" $name))) }}
+  - name: HEADRACE_{{ $name }}
+    valueFrom:
+      secretKeyRef: {name: {{ quote $source.existingSecret }}, key: {{ quote $source.existingSecretKey }}}
+  {{- end }}
+  {{- end }}
   {{- range $name, $value := $settings }}
   {{- if and $value (not (hasKey $overridden (print "HEADRACE_" $name))) }}
   - {name: HEADRACE_{{ $name }}, value: {{ quote $value }}}

@@ -9,7 +9,18 @@
   "HISTORY_ENABLED" (toString .Values.history.enabled)
   "OUTBOX_TTL" .Values.outbox.ttl
   "INSTANCE_TTL" .Values.instance.ttl
+  "RELAY_WEBHOOK_URL" .Values.relay.webhook.url
+  "RELAY_WEBHOOK_BATCH_SIZE" (toString .Values.relay.webhook.batchSize)
+  "RELAY_WEBHOOK_CONCURRENCY" (toString .Values.relay.webhook.concurrency)
+  "RELAY_WEBHOOK_RAW" (toString .Values.relay.webhook.raw)
+  "RELAY_KAFKA" (ternary "" (toJson .Values.relay.kafka.settings) (empty .Values.relay.kafka.settings))
+  "RELAY_KAFKA_RAW" (toString .Values.relay.kafka.raw)
+  "RELAY_EXTERNAL" (toString .Values.relay.external)
 }}
+{{- $secrets := dict "RELAY_WEBHOOK_SECRET" .Values.relay.webhook "RELAY_KAFKA" .Values.relay.kafka }}
+{{- if and .Values.relay.kafka.settings .Values.relay.kafka.existingSecret }}
+{{- fail "Set relay.kafka.settings or relay.kafka.existingSecret, not both. The Secret holds all the settings." }}
+{{- end }}
 {{- if .Values.tls.secretName }}
 {{- $_ := merge $settings (dict "TLS_CERT" "/etc/headrace/tls/tls.crt" "TLS_KEY" "/etc/headrace/tls/tls.key") }}
 {{- end -}}
@@ -26,7 +37,7 @@ spec:
       containers:
         - name: engine
           {{- include "headrace.program" (dict
-            "root" $ "command" "serve" "settings" $settings
+            "root" $ "command" "serve" "settings" $settings "secrets" $secrets
             "port" (include "headrace.port" $) "portName" "api" "scheme" (include "headrace.scheme" $ | upper)
           ) | nindent 10 }}
           resources:

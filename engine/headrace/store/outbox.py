@@ -8,6 +8,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import cast
 
 import bson
 from pymongo.asynchronous.client_session import AsyncClientSession
@@ -134,7 +135,8 @@ class Outbox:
         async with self._events.find_raw_batches(
             query, sort=[(order, 1)], limit=size, batch_size=size + 1, hint=STATUS_INDEX, session=session
         ) as replies:
-            events = bson.decode_all(await anext(replies, b""), self._events.codec_options)
+            reply = cast(bytes, await anext(replies, b""))
+            events = bson.decode_all(reply, self._events.codec_options)
             return events, len(events) == size or bool(replies.cursor_id)
 
 
