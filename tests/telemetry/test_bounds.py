@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from headrace.errors import Unavailable
 from headrace.store import workload
 from headrace.store.connection import connected
-from headrace.store.records import JOBS, Queue
+from headrace.store.records import INCIDENTS, JOBS, TASKS, Queue
 from headrace.store.schema import prepare
 from headrace.store.workload import Workload, read_workload
 from headrace.telemetry import gauges
@@ -49,12 +49,15 @@ async def test_the_longest_waiting_queues_are_named_and_the_rest_are_other(mongo
         await database[JOBS].insert_many(
             {"queue": queue.text, "due": NOW - timedelta(seconds=age)} for queue, age in rows
         )
+        await database[TASKS].insert_many({"type": kind} for kind in (None, None, "EVENT_CATCHER_CHILD"))
+        await database[INCIDENTS].insert_many({"status": status} for status in ("OPEN", "RESOLVED"))
         await database.command("profile", 2)
         reader = WorkloadGauges(lambda: read_workload(database, NOW))
         while not (seen := list(reader.collect())):
             await reader.refresh()
         reads = await database["system.profile"].find({"command.aggregate": {"$exists": True}}).to_list()
     assert {read["docsExamined"] for read in reads} == {0}
+    assert (value(seen, "headrace_open_tasks"), value(seen, "headrace_open_incidents")) == (2, 1)
     assert value(seen, "headrace_waiting_jobs") == 2 * total
     assert value(seen, "headrace_waiting_jobs", name="other") == 100
     assert value(seen, "headrace_oldest_waiting_job_seconds", name="other") == 50

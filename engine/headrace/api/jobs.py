@@ -93,8 +93,8 @@ class Job(Reply):
     parameters: dict[str, Any]
     """The node's `with`, evaluated."""
     lease_until: datetime
-    traceparent: str | None = None
-    """The W3C trace context to work in. Present if the instance is traced."""
+    traceparent: str | None
+    """The W3C trace context to work in. Null unless the instance is traced."""
 
 
 @router.post("/jobs/fetch", response_model=list[Job], openapi_extra={"parameters": [_TENANT_PARAMETER]})
@@ -192,5 +192,5 @@ def _job(work: Work) -> dict[str, Any]:
         "variables": {name: Raw(text) for name, text in work.variables.items()},
         "parameters": Raw(work.parameters),
         "leaseUntil": work.lease_until,
-        **({"traceparent": work.traceparent} if work.traceparent else {}),
+        "traceparent": work.traceparent,
     }

@@ -21,7 +21,7 @@ class Event(Struct, gc=False):
     payload: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen, which would make it several times slower to build.
 class Visit:
     """A node that has finished, for the lightweight channel."""
 

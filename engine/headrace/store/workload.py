@@ -16,6 +16,8 @@ _SECONDS = 10
 # A queue is the JSON text of [name, tenant], and alarms have no name.
 _NAMED: Document = {"$gte": '["', "$lt": "[#"}
 _ALARMS: Document = {"$gte": "[n", "$lt": "[o"}
+# A person's task has a null type. Asking for null itself would make MongoDB read every document.
+_NO_TEXT: Document = {"$not": {"$gte": ""}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,7 @@ async def read_workload(database: AsyncDatabase[Document], now: datetime) -> Wor
         if len(waits) > QUEUE_CAP:
             others = Waiting(await count_due(_NAMED | {"$nin": list(listed)}), waits[-1][1])
         return Workload(
-            tasks=await count(TASKS, "list_idx", {"type": None}),
+            tasks=await count(TASKS, "list_idx", {"type": _NO_TEXT}),
             incidents=await count(INCIDENTS, "list_idx", {"status": "OPEN"}),
             overdue_seconds=max((wait for _, wait in await longest_waits(_ALARMS, 1)), default=0),
             jobs={Queue.of(queue): Waiting(await count_due(queue), wait) for queue, wait in listed.items()},
