@@ -17,6 +17,7 @@ def test_ctrl_c_leaves_no_process_and_a_second_up_finds_everything_as_it_was(up)
     first.shell(f"kubectl apply -f {shlex.quote(str(shipped('examples') / 'order'))}")
     eventually(lambda: len(first.shell(RUNS).split()), equals=3)
     runs, env = first.shell(RUNS), (first.directory / "env").read_text()
+    assert first.shell('echo "$HEADRACE_URL/#token=$HEADRACE_TOKEN"').strip() in first.output
     processes = descendants(first.process.pid)
     assert len(processes) >= 6
 

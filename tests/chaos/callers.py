@@ -1,0 +1,68 @@
+"""Clients that repeat a request until it has a definite answer, and the webhook that takes the events."""
+
+import asyncio
+import json
+import random
+from collections import Counter, defaultdict
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+import aiohttp
+from aiohttp import web
+
+from headrace_operator.local.ports import LOOPBACK
+
+_TIMEOUT = aiohttp.ClientTimeout(total=5)
+
+
+class Answer(NamedTuple):
+    status: int
+    body: Any
+    doubted: bool  # An earlier try may have landed.
+
+
+class Caller:
+    def __init__(self, session, urls, headers, repeats=(429, 503), ssl=True):
+        self.repeated = Counter()
+        self._session, self._urls, self._headers = session, urls, headers
+        self._repeats, self._ssl = repeats, ssl
+        self._shunned = {}
+
+    async def __call__(self, method, path, body=None, headers=None):
+        clock, doubted, pause = asyncio.get_running_loop().time, False, 0.05
+        options = {"json": body, "headers": self._headers | (headers or {}), "ssl": self._ssl}
+        while True:
+            url = random.choice([it for it in self._urls if self._shunned.get(it, 0) < clock()] or self._urls)
+            try:
+                async with self._session.request(method, url + path, timeout=_TIMEOUT, **options) as response:
+                    text = await response.text()
+                if response.status not in self._repeats:
+                    is_json = response.content_type == "application/json"
+                    return Answer(response.status, json.loads(text) if is_json else text, doubted)
+                self.repeated[str(response.status)] += 1
+            except (aiohttp.ClientError, TimeoutError):
+                self.repeated["no answer"] += 1
+                self._shunned[url] = clock() + 1
+            doubted, pause = True, min(pause * 2, 2)
+            await asyncio.sleep(pause)
+
+
+@asynccontextmanager
+async def sink(port):
+    """Gives each instance's (sequence, event id) pairs, as they arrive."""
+    received = defaultdict(list)
+
+    async def take(request):
+        for event in json.loads(await request.read()):
+            received[event["subject"]].append((event["data"]["sequence"], event["id"]))
+        return web.Response(status=204)
+
+    app = web.Application(client_max_size=2**24)
+    app.router.add_post("/events", take)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, LOOPBACK, port).start()
+        yield received
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,177 @@
+"""The seeded load, and the journal of what its clients were told."""
+
+import asyncio
+import itertools
+import random
+import ssl
+from dataclasses import dataclass, field
+
+from tests.chaos import processes
+from tests.chaos.callers import Caller
+
+MIX = {"split": 24, "race": 24, "messages": 20, "notes": 12, "family": 12, "declared": 8}
+_IN_FLIGHT = 300
+_CHILDREN = 3
+
+
+@dataclass
+class Order:
+    """One entry of the journal."""
+
+    key: str
+    process: str
+    instance_ids: list = field(default_factory=list)  # from every answer that named one
+    variables: dict = field(default_factory=dict)  # acknowledged writes
+    end_node: str | None = None  # if the answers imply one
+    children: int = 0
+    cancelled: bool = False
+    surprises: list = field(default_factory=list)  # answers that no fault excuses
+
+
+class _Surprise(Exception):
+    pass
+
+
+def _expect(answer, *statuses):
+    if answer.status not in statuses:
+        raise _Surprise(f"HTTP {answer.status}: {answer.body}")
+    return answer
+
+
+def _wrapped(variables):
+    return {"variables": {name: {"value": value} for name, value in variables.items()}}
+
+
+def _behaviour(dice):
+    return {"pause": dice.choice([0, 0, 0.05, 0.3]), "stumble": dice.random() < 0.05}
+
+
+class Load:
+    def __init__(self, session, stack, seed, mix):
+        self.journal = []
+        self.instances = 0
+        self._seed, self._mix = seed, mix
+        engines = [f"{it.url}/api/v1" for it in stack.roles["engine"]]
+        self.api = Caller(session, engines, {"X-Tenant-Id": "default"})
+        if cluster := stack.cluster:
+            self._resources = Caller(
+                session,
+                [f"{cluster.url}/apis/headrace.io/v1alpha1/namespaces/default/processinstances"],
+                {"Authorization": f"Bearer {cluster.token}"},
+                repeats=(403, 404, 429, 500, 503, 504),  # A server that is starting gives all of these.
+                ssl=ssl.create_default_context(cafile=cluster.certificate),
+            )
+
+    async def deploy(self):
+        for process in processes.THROUGH_THE_API:
+            _expect(await self.api("POST", "/process-definitions", process), 200, 201)
+
+    async def run(self, rate, enough):
+        """Starts `rate` instances a second, and catches up after an outage."""
+        clock, slots = asyncio.get_running_loop().time, asyncio.Semaphore(_IN_FLIGHT)
+        due = clock()
+        async with asyncio.TaskGroup() as group:
+            for number in itertools.count():
+                await asyncio.sleep(due - clock())
+                await slots.acquire()
+                if enough():
+                    return
+                dice = random.Random(f"{self._seed}/order/{number}")
+                [process] = dice.choices(list(self._mix), list(self._mix.values()))
+                order = Order(f"order-{number}", process, children=_CHILDREN if process == "family" else 0)
+                order.cancelled = process == "declared" and dice.random() < 0.2
+                self.journal.append(order)
+                # A resource that is cancelled early never gets an instance.
+                self.instances += (not order.cancelled) + order.children
+                due += (1 + order.children) / rate
+                group.create_task(self._play(order, dice)).add_done_callback(lambda _: slots.release())
+
+    async def _play(self, order, dice):
+        try:
+            await getattr(self, f"_{order.process}")(order, dice)
+        except* _Surprise as surprises:
+            order.surprises += map(str, surprises.exceptions)
+
+    async def _start(self, order, dice, variables):
+        """One start in ten is sent twice at once."""
+        body = {"processDefinitionKey": order.process, "businessKey": order.key, **_wrapped(variables)}
+        tries = range(2 if dice.random() < 0.1 else 1)
+        headers = {"Idempotency-Key": order.key}
+        for answer in await asyncio.gather(
+            *(self.api("POST", "/process-instances", body, headers) for _ in tries)
+        ):
+            order.instance_ids.append(_expect(answer, 200, 201).body["id"])
+        order.variables |= variables
+        return order.instance_ids[-1]
+
+    async def _complete(self, order, instance_id):
+        """Notes where the instance must end, unless a lost answer leaves that open."""
+        tasks = _expect(await self.api("GET", f"/external-tasks?process-instance-id={instance_id}"), 200).body
+        if not tasks:
+            order.end_node = "expired"
+            return
+        written = {"answer": order.key}
+        answer = await self.api("POST", f"/external-tasks/{tasks[0]['id']}/complete", _wrapped(written))
+        if _expect(answer, 200, 202, 204, 404, 409).status < 300:
+            order.end_node = "done"
+            order.variables |= written
+        elif not answer.doubted:
+            order.end_node = "expired"
+
+    async def _split(self, order, dice):
+        await self._start(order, dice, _behaviour(dice))
+
+    async def _family(self, order, dice):
+        await self._start(order, dice, _behaviour(dice) | {"items": list(range(order.children))})
+
+    async def _race(self, order, dice):
+        patience, lead = round(dice.uniform(0.3, 1), 2), dice.uniform(0, 0.15)
+        instance_id = await self._start(order, dice, {"patience": f"PT{patience}S"})
+        await asyncio.sleep(patience - lead)
+        await self._complete(order, instance_id)
+
+    async def _notes(self, order, dice):
+        """Three clients write to one instance at once."""
+        instance_id = await self._start(order, dice, {})
+
+        async def write(note):
+            answer = await self.api("PUT", f"/process-instances/{instance_id}/variables", _wrapped(note))
+            _expect(answer, 200, 204)
+            order.variables |= note
+
+        async with asyncio.TaskGroup() as group:
+            for number in range(3):
+                group.create_task(write({f"note{number}": order.key}))
+        await self._complete(order, instance_id)
+
+    async def _messages(self, order, dice):
+        """Two messages race the start and each other, and some are sent twice."""
+        keys = {name: f"{order.key}-{name}" for name in ("paid", "packed")}
+
+        async def send(name, delay):
+            await asyncio.sleep(delay)
+            body = {"messageId": keys[name], "ttl": "PT6H", **_wrapped({name: order.key})}
+            answer = _expect(await self.api("POST", f"/events/correlate/{keys[name]}", body), 202)
+            order.variables[name] = order.key
+            if "id" in answer.body:
+                order.instance_ids.append(answer.body["id"])
+
+        async with asyncio.TaskGroup() as group:
+            for name in [*keys, *dice.sample(list(keys), dice.choice([0, 0, 1]))]:
+                group.create_task(send(name, dice.choice([0, 0.01, 0.3])))
+            group.create_task(self._start(order, dice, {"keys": list(keys.values())}))
+
+    async def _declared(self, order, dice):
+        variables, written = _behaviour(dice), {"answer": order.key}
+        resource = {
+            "apiVersion": "headrace.io/v1alpha1",
+            "kind": "ProcessInstance",
+            "metadata": {"name": order.key},
+            "spec": {"processDefinitionKey": "declared", "variables": variables},
+        }
+        _expect(await self._resources("POST", "", resource), 201, 409)
+        await asyncio.sleep(dice.uniform(0, 2))
+        spec = {"cancel": True} if order.cancelled else {"completions": {"review": {"variables": written}}}
+        merge = {"Content-Type": "application/merge-patch+json"}
+        _expect(await self._resources("PATCH", f"/{order.key}", {"spec": spec}, merge), 200)
+        order.variables |= variables | ({} if order.cancelled else written)

@@ -1,0 +1,203 @@
+import json
+import re
+from dataclasses import replace
+
+import aiohttp
+from playwright.async_api import expect
+
+from tests.api.flows import PACK, REVIEW, begin, deploy, incident_of, ok, row, task_of, values
+
+HOSTILE = "<img src=x onerror=alert(1)>\"'&, </svg>#?%"
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+async def read(api, instance):
+    return ok(await api.get(f"/process-instances/{instance['id']}"))
+
+
+async def press(page, *keys):
+    for key in keys:
+        await page.keyboard.press(key)
+
+
+async def refreshed(page):
+    """Waits for a refresh that began after now to have been drawn."""
+    for _ in range(2):
+        async with page.expect_response(re.compile("/external-tasks\\?")):
+            pass
+
+
+async def test_a_clerk_with_only_tasks_claims_and_completes_one_by_keyboard(page, api, account):
+    await deploy(api, {"review": REVIEW | {"name": "Review", "writableVariables": ["ok", "sum", "note"]}})
+    instance = await begin(api)
+    await deploy(replace(api, tenant="not-the-clerks"), {"review": REVIEW})
+
+    await page.goto("/")
+    await expect(page.get_by_label("Token")).to_be_focused()
+    await page.keyboard.type("made-up\n")
+    await expect(page.get_by_role("alert")).to_contain_text("not accepted")
+    await page.get_by_label("Token").fill(account("tasks"))
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_label("Namespace").locator("option")).to_have_text([api.tenant, "Other…"])
+    await page.get_by_role("link", name="Review").press("Enter")
+    await expect(page.get_by_role("heading", name="Review")).to_be_focused()
+    await expect(page.get_by_label("Variables")).to_contain_text("may not get processinstances")
+    await press(page, "Tab", "Enter")
+    await expect(button(page, "Release")).to_be_focused()
+    assert (await task_of(api, instance))["assignee"] == f"system:serviceaccount:{api.tenant}:clerk"
+    await press(page, "Tab", "Tab", *"true", "Tab", *"90071992547")
+    await refreshed(page)
+    await page.keyboard.type("40993\n")
+
+    await expect(page.get_by_text("No open tasks")).to_be_visible()
+    done = await read(api, instance)
+    assert (done["status"], values(done)) == ("COMPLETED", {"ok": True, "sum": 9007199254740993})
+    await page.get_by_role("link", name="Incidents").click()
+    await expect(page.get_by_role("alert")).to_contain_text(
+        f'may not list incidents in the namespace "{api.tenant}"'
+    )
+    await button(page, "Sign out").click()
+    await page.reload()
+    await expect(page.get_by_label("Token")).to_be_visible()
+
+
+async def test_incidents_are_retried_one_at_a_time_or_all_of_one_cause(page, api, visit):
+    other = await deploy(api, {"wrap": PACK}, key="other")
+    await incident_of(api, await begin(api, "other"))
+    definition = await deploy(api, {"pack": PACK})
+    for _ in range(3):
+        await incident_of(api, await begin(api))
+
+    async def still_open():
+        groups = ok(await api.get("/incidents/groups?status=OPEN"))
+        return {it["processDefinitionId"]: it["count"] for it in groups}
+
+    await visit(f"processes/{definition['id']}")
+    await page.get_by_role("link", name="3 incidents at pack").click()
+    await page.get_by_role("link", name="Remove this filter").click()
+    await expect(page.get_by_text("4 open incidents from 2 causes")).to_be_visible()
+    group = page.get_by_role("region", name="pack")
+    await group.get_by_role("link", name="Show").click()
+    await button(group, "Retry").first.click()
+    await expect(button(group, "Retry")).to_have_count(2)
+    assert await still_open() == {definition["id"]: 2, other["id"]: 1}
+    await button(group, "Retry all…").click()
+    await button(page.get_by_role("dialog"), "Retry").click()
+
+    await expect(page.get_by_text("Retried 2 incidents.")).to_be_visible()
+    assert await still_open() == {other["id"]: 1}
+    assert len(await api.fetch("pack", max=10)) == 3
+
+
+async def test_a_path_tells_success_interruption_and_error_apart_without_colour(page, api, visit):
+    document = row({"review": REVIEW | {"boundaryEventIds": ["refused"]}})
+    document["flowNodes"] |= {
+        "refused": {"type": "BOUNDARY_ERROR_HANDLER", "attachedToRef": "review", "errorCode": "NO"}
+        | {"outgoing": [{"targetNodeId": "pack"}]},
+        "pack": PACK,
+    }
+    ok(await api.post("/process-definitions", **document))
+    instance = await begin(api)
+    await visit("tasks", f"&task={(await task_of(api, instance))['id']}")
+    await button(page, "Business error…").click()
+    await page.get_by_label("Error code").fill("NO")
+    await button(page, "Raise error").click()
+    await incident_of(api, instance)
+
+    await visit(f"instances/{instance['id']}")
+
+    for mark, sign in {"begin: Succeeded": "✓", "review: Interrupted": "↯", "pack: Error": "✕"}.items():
+        await expect(page.get_by_role("img", name=mark).locator("text")).to_have_text(sign)
+    taken = page.locator(".flow[data-state=taken]")
+    assert sorted(await taken.evaluate_all("all => all.map(it => it.dataset.target)")) == ["pack", "review"]
+    await expect(page.get_by_label("Timeline")).to_contain_text("review interrupted by refused")
+
+    drawing = page.locator(".canvas svg")
+    whole = await drawing.get_attribute("viewBox")
+    for key in ("+", "ArrowLeft"):
+        await page.locator(".canvas").press(key)
+        await expect(drawing).not_to_have_attribute("viewBox", whole)
+        await page.keyboard.press("0")
+        await expect(drawing).to_have_attribute("viewBox", whole)
+
+    await button(page, "Suspend").click()
+    await expect(button(page, "Resume")).to_be_focused()
+    assert (await read(api, instance))["suspended"]
+    await button(page, "Resume").click()
+    await expect(button(page, "Suspend")).to_be_visible()
+    await button(page, "Cancel…").click()
+    await button(page, "Cancel instance").click()
+    await expect(page.get_by_text("⊘ Cancelled")).to_be_visible()
+    assert (await read(api, instance))["status"] == "CANCELLED"
+
+
+async def test_a_search_lives_in_the_address_and_the_token_does_not(page, api, visit):
+    await deploy(api, {"review": REVIEW})
+    for number in range(28):
+        await begin(api, large=number > 0)
+    await page.goto(f"/#token={api.token}")
+    await expect(page.get_by_role("heading", name="Processes")).to_be_visible()
+    assert api.token not in page.url + json.dumps(await page.context.storage_state())
+
+    await visit("instances")
+    await expect(page.get_by_text("of 28")).to_be_visible()
+    await page.get_by_label("Variable").fill("large=true")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_text("of 27")).to_be_visible()
+    await page.get_by_role("link", name="Next").click()
+    await page.reload()
+
+    await expect(page.locator("tbody tr")).to_have_count(2)
+    await expect(page.get_by_label("Variable")).to_have_value("large=true")
+    await page.route("**/search", lambda route: route.abort())
+    await expect(page.get_by_role("alert")).to_contain_text("out of date")
+    await expect(page.locator("tbody tr")).to_have_count(2)
+    await page.unroute("**/search")
+    await button(page, "Clear").click()
+    await expect(page.get_by_text("of 28")).to_be_visible()
+
+
+async def test_users_text_stays_text_and_a_secret_stays_masked(page, api, account):
+    await deploy(api, {HOSTILE: PACK | {"name": HOSTILE}}, key="child", name=HOSTILE, description=HOSTILE)
+    call = {"type": "CALL_ACTIVITY_COORDINATOR", "calledElement": "child"}
+    await deploy(api, {"call": call}, sensitiveVariables=["card"])
+    variables = {HOSTILE: {"value": HOSTILE}, "card": {"value": "4111-1111"}}
+    ok(
+        await api.post(
+            "/process-instances", processDefinitionKey="flow", businessKey=HOSTILE, variables=variables
+        )
+    )
+    ok(await api.act("fail", await api.take("pack"), message=HOSTILE, stackTrace=HOSTILE))
+
+    async def shows_text(*locators):
+        for locator in locators:
+            await expect(locator).to_contain_text(HOSTILE)
+        await expect(page.locator("main img")).to_have_count(0)
+
+    await page.goto(f"/#token={account('processdefinitions', 'processinstances', 'incidents', 'history')}")
+    await page.get_by_role("link", name="child").click()
+    await shows_text(page.locator("h1"), page.locator(".node.task > title"))
+    await page.get_by_role("link", name="1 waiting at").click()
+    await page.get_by_role("link", name=HOSTILE, exact=True).click()
+    await shows_text(
+        *(page.get_by_label(it, exact=True) for it in ("Timeline", "Variables", "Open incidents"))
+    )
+    await expect(page.get_by_role("row", name="card")).to_contain_text("masked")
+    assert "4111-1111" not in await page.content()
+    await page.get_by_role("link", name="Open parent").click()
+    await shows_text(page.get_by_label("Children"))
+    await page.get_by_role("link", name="Incidents").click()
+    await page.get_by_role("link", name="Show").click()
+    await shows_text(page.locator("h2"), page.locator("tbody .message"))
+
+
+async def test_the_page_is_public_but_its_data_follows_the_rules_of_the_api(api):
+    async with aiohttp.request("GET", api.url) as response:
+        policy = response.headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none'; script-src 'self';")
+    assert "unsafe" not in policy
+    for route in ("/monitor/session", "/monitor/processes"):
+        assert (await replace(api, token=None).get(route)).status == 401

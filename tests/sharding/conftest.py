@@ -1,0 +1,76 @@
+"""A config server, two shards and mongos, with the shard keys that docs/sharding.md gives."""
+
+import json
+import re
+import secrets
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from pymongo import MongoClient
+
+from headrace.store.connection import connected
+from headrace.store.mongo import MongoStore
+from headrace_operator.local.binaries import MONGOD, locate
+from headrace_operator.local.child import Child
+from headrace_operator.local.ports import LOOPBACK, free_port
+from tests.support.members import Member, form_set, hello
+
+PAGE = Path(__file__).parents[2] / "docs" / "sharding.md"
+SHARDS = ("east", "west")
+
+
+@pytest.fixture(scope="package")
+def mongos():
+    """A client of mongos."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="headrace-shards-")))
+        config = stack.enter_context(Member("config", "config", folder, ["--configsvr"]))
+        shards = [stack.enter_context(Member(name, name, folder, ["--shardsvr"])) for name in SHARDS]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(form_set, [[it] for it in (config, *shards)]))
+        port = free_port()
+        options = [f"--configdb=config/{config.address}", f"--bind_ip={LOOPBACK}", f"--port={port}"]
+        program = locate(MONGOD).resolve().with_name("mongos")
+        router = Child("mongos", [program, *options, "--nounixsocket"], folder / "logs" / "mongos.log")
+        stack.callback(router.kill)
+        router.wait_until(lambda: bool(hello(f"{LOOPBACK}:{port}")))
+        client = stack.enter_context(MongoClient(LOOPBACK, port))
+        for shard in shards:
+            client.admin.command("addShard", f"{shard.set_name}/{shard.address}", name=shard.name)
+        yield client
+
+
+@pytest.fixture(scope="package")
+def shard_keys():
+    commands = re.findall(r'^sh\.shardCollection\("headrace\.(\w+)", (\{.*\})\)$', PAGE.read_text(), re.M)
+    assert commands
+    return {name: json.loads(key) for name, key in commands}
+
+
+@pytest.fixture(scope="package")
+def sharded(mongos, shard_keys):
+    """A database whose collections each have chunks on both shards."""
+    database = mongos[f"test_{secrets.token_hex(6)}"]
+    for name, key in shard_keys.items():
+        mongos.admin.command("shardCollection", f"{database.name}.{name}", key=key)
+        uuid = mongos.config.collections.find_one({"_id": f"{database.name}.{name}"})["uuid"]
+        assert sorted(mongos.config.chunks.distinct("shard", {"uuid": uuid})) == list(SHARDS)
+    return database
+
+
+@pytest.fixture
+def sharded_uri(sharded):
+    for name in set(sharded.list_collection_names()) - {"bell", "meta"}:
+        sharded[name].delete_many({})
+    return "mongodb://{}:{}/{}".format(*sharded.client.address, sharded.name)
+
+
+@pytest.fixture
+async def store(sharded_uri):
+    async with connected(sharded_uri) as database:
+        store = MongoStore(database)
+        await store.prepare()
+        yield store
