@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 IMAGE ?= localhost/headrace:dev
 WORKER_IMAGE ?= localhost/headrace-worker:dev
 
-.PHONY: help setup demo up test chaos image test-cluster lint format constraints
+.PHONY: help setup demo up test bench chaos image test-cluster lint format constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
@@ -19,6 +19,10 @@ up: $(INSTALLED) ## Run a local stack that keeps its data in .headrace
 
 test: $(INSTALLED) ## Run the tests; ARGS is passed to pytest
 	$(BIN)/pytest $(ARGS)
+
+bench: $(INSTALLED) ## Measure Headrace beside its peers; ARGS=--help lists the parts
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: $(INSTALLED) ## Run 20,000 instances through 200 faults, and check them; ARGS=--help lists the options
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -68,15 +68,15 @@ def fetch(binary: Binary) -> Path:
         if not (finished.exists() and program.exists()):
             shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted fetch left.
             print(f"Fetching {binary.name} from conda-forge into {cache}, once.", file=sys.stderr)
-            _install_in_thread(binary, prefix)
+            install(binary, prefix)
             finished.touch()
     return program
 
 
-def _install_in_thread(binary: Binary, prefix: Path) -> None:
+def install(binary: Binary, prefix: Path) -> None:
     # A loop of its own, since the caller may be inside one already.
     loop = asyncio.new_event_loop()
-    installation = loop.create_task(_install(binary, prefix))
+    installation = loop.create_task(_solve_and_install(binary, prefix))
     with ThreadPoolExecutor(1) as thread:
         try:
             thread.submit(loop.run_until_complete, installation).result()
@@ -85,7 +85,7 @@ def _install_in_thread(binary: Binary, prefix: Path) -> None:
     loop.close()
 
 
-async def _install(binary: Binary, prefix: Path) -> None:
+async def _solve_and_install(binary: Binary, prefix: Path) -> None:
     import rattler
 
     try:
