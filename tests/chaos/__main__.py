@@ -17,7 +17,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--instances", type=int, default=20_000, help="at least this many")
     parser.add_argument("--faults", type=int, default=200, help="at least this many; 0 for none")
-    parser.add_argument("--seconds", type=float, default=540, help="the time to spread both over")
+    parser.add_argument("--seconds", type=float, default=540, help="the least time to spread both over")
     plan = Plan(**vars(parser.parse_args()))
     if plan.instances < 1 or plan.seconds <= 0:
         parser.error("--instances and --seconds must be above 0")

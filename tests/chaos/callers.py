@@ -47,14 +47,20 @@ class Caller:
             await asyncio.sleep(pause)
 
 
+class Arrivals(NamedTuple):
+    events: dict  # each instance's (sequence, event id) pairs, as they arrived
+    ended: set
+
+
 @asynccontextmanager
 async def sink(port):
-    """Gives each instance's (sequence, event id) pairs, as they arrive."""
-    received = defaultdict(list)
+    received = Arrivals(defaultdict(list), set())
 
     async def take(request):
         for event in json.loads(await request.read()):
-            received[event["subject"]].append((event["data"]["sequence"], event["id"]))
+            received.events[event["subject"]].append((event["data"]["sequence"], event["id"]))
+            if event["type"] == "io.headrace.process_instance_finished":
+                received.ended.add(event["subject"])
         return web.Response(status=204)
 
     app = web.Application(client_max_size=2**24)

@@ -58,7 +58,7 @@ def gather(database, cluster, journal, received):
         )
     for history in events.values():
         history.sort(key=lambda it: it["sequence"])
-    rows = {name: database[name].distinct("_id") for name in WORK_ROWS}
+    rows = {name: database[name].distinct("_id", {"status": {"$ne": "RESOLVED"}}) for name in WORK_ROWS}
     return Evidence(journal, dict(received), instances, dict(events), read_resources(cluster), rows)
 
 
@@ -115,8 +115,11 @@ def every_visit_completes_once(evidence):
         if twice := [node for node, count in visits.items() if count > 1]:
             yield f"{id} finished {twice} more than once"
         if instance["status"] == "COMPLETED":
-            if visits.keys() != PATHS[instance["process"]].get(end_node(evidence, id)):
+            end, answer = end_node(evidence, id), instance["variables"].get("answer")
+            if visits.keys() != PATHS[instance["process"]].get(end):
                 yield f"{id} completed by way of {sorted(visits)}"
+            if "review" in visits and (end == "done") != (answer is not None):
+                yield f"{id} ended at {end} with the answer {answer!r}"
             for node in visits.keys() & HANDLED:
                 if (count := instance["variables"].get(node)) != 1:
                     yield f"{id} took the result of {node} {count} times"

@@ -63,7 +63,7 @@ KINDS = {
     "freeze sidecar": (2, "sidecar", partial(freeze, seconds=(2, 11))),
     "commit lands unconfirmed": (3, PRIMARY, partial(fail_commits, how=_UNCONFIRMED)),
     "freeze engine": (5, "engine", partial(freeze, seconds=(1, 12))),
-    "freeze worker": (4, "worker", partial(freeze, seconds=(2, 7))),
+    "freeze worker": (4, "worker", partial(freeze, seconds=(3, 11))),
     "commit loses its connection": (3, PRIMARY, partial(fail_commits, how={"closeConnection": True})),
     "kill worker": (4, "worker", kill),
     "commit fails without a verdict": (1, PRIMARY, partial(fail_commits, how={"errorCode": 8})),
@@ -92,8 +92,8 @@ class Faults:
     def enough(self):
         return not self._wanted or (self.landed.total() >= self._wanted and len(self.landed) == len(KINDS))
 
-    async def run(self, loaded):
-        """Returns, with everything healed, when enough have landed and `loaded()` is true."""
+    async def run(self, progress):
+        """Keeps pace with the load's `progress()`, from 0 to 1, and returns with everything healed."""
         if not self._wanted:
             return
         deck, slots = _deck(random.Random(self._seed)), asyncio.Semaphore(_AT_ONCE)
@@ -102,15 +102,18 @@ class Faults:
             async with asyncio.TaskGroup() as group:
                 for number in itertools.count():
                     await asyncio.sleep(self._seconds / self._wanted)
-                    if self.enough() and loaded():
-                        return
-                    if not self._owed and loaded() and self.landed.total() + self._under_way >= self._wanted:
-                        continue
+                    while not self._owed and not self._is_due(progress()):
+                        if self.enough():
+                            return
+                        await asyncio.sleep(0.1)
                     await slots.acquire()
                     self._under_way += 1
                     kind = self._owed.pop() if self._owed else next(deck)
                     strike = group.create_task(self._strike(kind, random.Random(f"{self._seed}/{number}")))
                     strike.add_done_callback(lambda _: slots.release())
+
+    def _is_due(self, progress):
+        return self.landed.total() + self._under_way < self._wanted * min(progress, 1)
 
     async def _strike(self, kind, dice):
         _, role, harm = KINDS[kind]

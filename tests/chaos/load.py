@@ -50,6 +50,7 @@ class Load:
     def __init__(self, session, stack, seed, mix):
         self.journal = []
         self.instances = 0
+        self.retried = set()
         self._seed, self._mix = seed, mix
         engines = [f"{it.url}/api/v1" for it in stack.roles["engine"]]
         self.api = Caller(session, engines, {"X-Tenant-Id": "default"})
@@ -66,14 +67,16 @@ class Load:
         for process in processes.THROUGH_THE_API:
             _expect(await self.api("POST", "/process-definitions", process), 200, 201)
 
-    async def run(self, rate, enough):
-        """Starts `rate` instances a second, and catches up after an outage."""
+    async def run(self, rate, enough, crowded):
+        """Starts `rate` instances a second unless it is `crowded()`, and catches up after an outage."""
         clock, slots = asyncio.get_running_loop().time, asyncio.Semaphore(_IN_FLIGHT)
         due = clock()
         async with asyncio.TaskGroup() as group:
             for number in itertools.count():
                 await asyncio.sleep(due - clock())
                 await slots.acquire()
+                while crowded() and not enough():
+                    await asyncio.sleep(0.05)
                 if enough():
                     return
                 dice = random.Random(f"{self._seed}/order/{number}")
@@ -85,6 +88,15 @@ class Load:
                 self.instances += (not order.cancelled) + order.children
                 due += (1 + order.children) / rate
                 group.create_task(self._play(order, dice)).add_done_callback(lambda _: slots.release())
+
+    async def retry_lost_jobs(self):
+        """A job that loses three leases in a row waits for a person, by design. Other incidents stay."""
+        while True:
+            await asyncio.sleep(2)
+            for incident in _expect(await self.api("GET", "/incidents?status=OPEN"), 200).body["content"]:
+                if "ran out 3 times in a row" in incident["message"]:
+                    _expect(await self.api("PUT", f"/incidents/{incident['id']}/retry"), 204, 404, 409)
+                    self.retried.add(incident["id"])
 
     async def _play(self, order, dice):
         try:

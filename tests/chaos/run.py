@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import asdict, dataclass, field
 
 import aiohttp
@@ -16,6 +16,7 @@ from tests.chaos.faults import Faults
 from tests.chaos.load import MIX, Load
 
 _PROGRESS_SECONDS = 15
+_STALL_SECONDS = 240
 
 
 @dataclass
@@ -23,7 +24,8 @@ class Plan:
     seed: int
     instances: int
     faults: int
-    seconds: float  # over which both are spread
+    seconds: float  # over which both are spread, on a machine that keeps up
+    backlog: int = 1000  # instances whose end the sink has not seen, at which the load waits
     settle_seconds: float = 180
     mix: dict = field(default_factory=MIX.copy)
 
@@ -34,6 +36,7 @@ class Outcome:
     violations: dict
     faults: Faults
     repeated: Counter
+    retried: set
 
 
 async def run(stack, plan):
@@ -47,34 +50,45 @@ async def run(stack, plan):
         await asyncio.to_thread(stack.wait_ready)
         load = Load(session, stack, plan.seed, plan.mix)
         faults = Faults(stack, plan.seed, plan.faults, plan.seconds)
-        try:
-            async with asyncio.timeout(plan.seconds * 3 + 240):
-                await load.deploy()
-                say("Ready.")
+        async with asyncio.timeout(_STALL_SECONDS):
+            await load.deploy()
+        say("Ready.")
+        async with asyncio.TaskGroup() as group:
+            retrying = group.create_task(load.retry_lost_jobs())
+            try:
                 await _storm(plan, load, faults, received, say)
-        finally:
-            _save(stack.folder / "logs" / "journal.jsonl", map(asdict, load.journal))
-            _save(stack.folder / "logs" / "faults.jsonl", faults.log)
-        say("Every fault is healed, and every client has its answer.")
-        evidence = await asyncio.to_thread(_settle, stack, plan, load.journal, received, say)
+            finally:
+                _save(stack.folder / "logs" / "journal.jsonl", map(asdict, load.journal))
+                _save(stack.folder / "logs" / "faults.jsonl", faults.log)
+            say("Every fault is healed, and every client has its answer.")
+            evidence = await asyncio.to_thread(_settle, stack, plan, load.journal, received.events, say)
+            retrying.cancel()
     say("Checked.")
-    return Outcome(evidence, checker.check(evidence), faults, load.api.repeated)
+    return Outcome(evidence, checker.check(evidence), faults, load.api.repeated, load.retried)
 
 
 async def _storm(plan, load, faults, received, say):
-    def loaded():
-        return load.instances >= plan.instances
+    def enough():
+        return load.instances >= plan.instances and faults.enough()
+
+    def crowded():
+        return load.instances - len(received.ended) >= plan.backlog
 
     async def report():
-        while True:
+        lines = deque(maxlen=_STALL_SECONDS // _PROGRESS_SECONDS)
+        while len(lines) < lines.maxlen or lines[0] != lines[-1]:
             await asyncio.sleep(_PROGRESS_SECONDS)
-            events = sum(map(len, received.values()))
-            say(f"{load.instances} instances, {faults.landed.total()} faults, {events} events at the sink")
+            lines.append(
+                f"{load.instances} instances, {len(received.ended)} ended, {faults.landed.total()} faults"
+            )
+            say(lines[-1])
+        raise TimeoutError(f"Nothing has moved for {_STALL_SECONDS} s.")
 
     async with asyncio.TaskGroup() as group:
         reporting = group.create_task(report())
-        loading = load.run(plan.instances / plan.seconds, lambda: loaded() and faults.enough())
-        await asyncio.wait([group.create_task(loading), group.create_task(faults.run(loaded))])
+        loading = load.run(plan.instances / plan.seconds, enough, crowded)
+        striking = faults.run(lambda: load.instances / plan.instances)
+        await asyncio.wait([group.create_task(loading), group.create_task(striking)])
         reporting.cancel()
 
 
@@ -123,6 +137,7 @@ def summary(outcome):
         f"{len(evidence.instances)} instances, {len(evidence.resources)} resources, {events} events "
         f"({again} sent again)",
         f"Races: {races['done']} won by the completion, {races['expired']} by the timer",
+        f"Incidents retried after three lost leases: {len(outcome.retried)}",
         f"Requests repeated: {dict(outcome.repeated)}",
         "",
     ]

@@ -101,7 +101,7 @@ class Stack(ExitStack):
             self._add("engine", Service(f"engine-{it}", [launcher, "serve"], env, self.folder, free_port()))
 
     def add_workers(self):
-        worker = [HEADRACE, "worker", "tests.chaos.handlers:remote", "--lease-seconds=4", "--concurrency=64"]
+        worker = [HEADRACE, "worker", "tests.chaos.handlers:remote", "--lease-seconds=8", "--concurrency=64"]
         for number, engine in enumerate(self.roles["engine"]):
             env = {"HEADRACE_URL": engine.url, "HEADRACE_NAMESPACE": "default"}
             self._add("worker", Service(f"worker-{number}", worker, env, self.folder))
