@@ -50,7 +50,7 @@ async def sustain(job: Job, in_flight: int, seconds: float) -> Pace:
     times: list[float] = []
 
     async def repeat(until: float) -> None:
-        while (began := time.perf_counter()) < until:
+        while (began := time.perf_counter()) < until or not times:
             await job(next(numbers))
             times.append(time.perf_counter() - began)
 
