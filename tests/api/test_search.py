@@ -21,6 +21,8 @@ async def test_each_filter_finds_exactly_what_matches(api):
         ({"businessKey": two["businessKey"], "businessKeys": [one["businessKey"]]}, []),
         ({"statuses": ["COMPLETED"]}, [one]),
         ({"activeNodeId": "review"}, [two]),
+        ({"activeNodeId": "review", "statuses": ["ACTIVE", "COMPLETED"]}, [two]),
+        ({"activeNodeId": "review", "statuses": ["COMPLETED"]}, []),
         ({"startedAfter": two["startedAt"], "startedBefore": two["startedAt"]}, [two]),
         ({"variables": {"n": 1.0, "o": {"b": 2, "a": 1}}}, [one]),
         ({"variables": {"n": "1"}}, [two]),
@@ -95,3 +97,25 @@ async def test_no_filter_reads_rows_that_do_not_match(api, database):
     for read in reads:
         assert "COLLSCAN" not in read["planSummary"], read["command"]
         assert max(read["keysExamined"], read["docsExamined"]) < 30, read["command"]
+
+
+async def test_a_busy_node_is_paged_and_counted_from_indexes_in_memory(api, database):
+    definition = await deploy(api, {"pack": PACK})
+    instances = [await begin(api) for _ in range(12)]
+    for _ in instances:
+        ok(await api.act("fail", await api.take("pack"), message="jammed"))
+
+    with MongoClient(database) as client:
+        store = client.get_default_database()
+        store.drop_collection("system.profile")
+        store.command("profile", 2)
+        assert await found(api, activeNodeId="pack", size=1) == [instances[-1]["id"]]
+        [process] = ok(await api.get("/monitor/processes"))
+        ok(await api.get(f"/pulse/process-definition/{definition['id']}/snapshot"))
+        store.command("profile", 0)
+        reads = list(store["system.profile"].find({"command.hint": {"$in": ["node_idx", "list_idx"]}}))
+        store.drop_collection("system.profile")
+    assert [(it["running"], it["failing"]) for it in process["versions"]] == [(12, 12)]
+    assert {it["command"]["hint"] for it in reads} == {"node_idx", "list_idx"}
+    for read in reads:
+        assert read["docsExamined"] < 3 and not read.get("usedDisk"), read["command"]

@@ -44,10 +44,8 @@ async def list_processes(call: Call) -> Response:
     tenants, queries = await call.tenants("processdefinitions"), call.queries
     database = call.runtime.store.database
     active = await queries.instances(InstanceFilter(tenants=tenants, statuses=["ACTIVE"]))
-    running = await overview.count_by_definition(database, active)
-    failing = await overview.count_by_definition(
-        database, await queries.incidents(tenants, statuses=["OPEN"])
-    )
+    running = await queries.count_by_definition(active)
+    failing = await queries.count_by_definition(await queries.incidents(tenants, statuses=["OPEN"]))
     processes: dict[tuple[str, str], Document] = {}
     for row in await overview.version_headings(database, await queries.definitions(tenants, None)):
         process = processes.setdefault(

@@ -1,5 +1,6 @@
 """Finding and counting instances."""
 
+import asyncio
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -145,9 +146,9 @@ async def _find(
     call: Call, wanted: InstanceFilter, order: Order, window: Window
 ) -> tuple[list[Instance], int]:
     query = await call.queries.instances(wanted)
-    ids = await call.queries.ids(query, order, window)
+    ids, total = await asyncio.gather(call.queries.ids(query, order, window), call.queries.count(query))
     found = await call.runtime.store.instances(ids)
-    return [found[it] for it in ids if it in found], await call.queries.count(query)
+    return [found[it] for it in ids if it in found], total
 
 
 async def _within_sight(sight: Sight, wanted: InstanceFilter) -> InstanceFilter:

@@ -19,13 +19,3 @@ async def version_headings(database: AsyncDatabase[Document], query: Query) -> l
     with translated():
         rows = await database[VERSIONS].find(query.filter, fields, hint=query.hint).to_list()
     return sorted(rows, key=lambda row: -row["version"])
-
-
-async def count_by_definition(database: AsyncDatabase[Document], query: Query) -> dict[str, int]:
-    stages: list[Document] = [
-        {"$match": query.filter},
-        {"$group": {"_id": "$processDefinitionId", "count": {"$sum": 1}}},
-    ]
-    with translated():
-        groups = await database[query.collection].aggregate(stages, hint=query.hint)
-        return {it["_id"]: it["count"] async for it in groups}

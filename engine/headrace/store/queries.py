@@ -77,6 +77,8 @@ class Queries:
             _id=wanted.ids,
             businessKey=wanted.business_keys,
         )
+        if wanted.active_node and Status.ACTIVE.value in query["status"]["$in"]:
+            del query["status"]  # Only a running instance is at a node, and node_idx lacks the status.
         equal = {
             "parentInstanceId": wanted.parent_id,
             "resource.name": wanted.resource_name,
@@ -94,7 +96,7 @@ class Queries:
             "resource_idx": wanted.resource_name,
             "parent_idx": wanted.parent_id,
             "variable_idx": variables,
-            "active_node_idx": wanted.active_node,
+            "node_idx": wanted.active_node,
         }
         return Query(INSTANCES, next((it for it, used in narrowest_first.items() if used), "list_idx"), query)
 
@@ -172,18 +174,28 @@ class Queries:
         cause = {name: f"${name}" for name in ("processDefinitionId", "taskDefinitionId", "type")}
         latest = {"$max": {"createdAt": "$createdAt", "id": "$_id"}}
         stages: list[Document] = [
-            {"$match": query.filter},
             {"$group": {"_id": cause, "count": {"$sum": 1}, "latest": latest}},
             {"$sort": {"count": -1, "_id": 1}},
             {"$limit": _GROUPS},
         ]
-        with translated():
-            groups = await self._database[INCIDENTS].aggregate(stages, hint=query.hint)
-            return [it["_id"] | {"count": it["count"], "latestId": it["latest"]["id"]} async for it in groups]
+        groups = await self._grouped(query, stages)
+        return [it["_id"] | {"count": it["count"], "latestId": it["latest"]["id"]} for it in groups]
+
+    async def count_by_definition(self, query: Query) -> dict[str, int]:
+        groups = await self._grouped(query, [{"$sortByCount": "$processDefinitionId"}])
+        return {it["_id"]: it["count"] for it in groups}
 
     async def count_at_node(self, tenants: Among, definition_id: str, node: str) -> int:
         query = {"activeNodes": node, "processDefinitionId": definition_id} | _among(tenantId=tenants)
-        return await self.count(Query(INSTANCES, "active_node_idx", query))
+        return await self.count(Query(INSTANCES, "node_idx", query))
+
+    async def _grouped(self, query: Query, stages: list[Document]) -> list[Document]:
+        # Groups are few. Where it may, MongoDB can still spill them to disk, at ten times the cost.
+        with translated():
+            groups = await self._database[query.collection].aggregate(
+                [{"$match": query.filter}, *stages], hint=query.hint, allowDiskUse=False
+            )
+            return await groups.to_list()
 
     async def _tenants(self, collection: str, tenants: Among) -> Collection[str | None]:
         return await self._distinct(collection, "tenantId", {}) if tenants is None else tenants

@@ -48,10 +48,12 @@ INDEXES: dict[str, list[IndexModel]] = {
         _index("resource_idx", "resource.name", only={"resource.name": _PRESENT}),
         # An instance that has ended has no active node, and so no entry.
         _index(
-            "active_node_idx",
+            "node_idx",
             "activeNodes",
             "processDefinitionId",
             "tenantId",
+            "startedAt",
+            "_id",
             only={"activeNodes": {"$gt": ""}},
         ),
     ],
