@@ -34,6 +34,14 @@ def test_the_wheel_holds_two_packages_with_the_crds_and_examples_inside(wheel):
     }
 
 
+def test_the_wheel_holds_every_file_of_the_monitor(wheel):
+    engine = CHECKOUT / "engine"
+    files = [*(engine / "headrace/monitor/static").iterdir(), engine / "headrace/diagram/style.css"]
+
+    with zipfile.ZipFile(wheel) as archive:
+        assert {str(path.relative_to(engine)) for path in files} <= set(archive.namelist())
+
+
 def test_the_demo_runs_from_an_installed_wheel_and_cleans_up(wheel, tmp_path):
     site, scratch = tmp_path / "site", tmp_path / "scratch"
     scratch.mkdir()

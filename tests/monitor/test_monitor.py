@@ -134,6 +134,46 @@ async def test_a_path_tells_success_interruption_and_error_apart_without_colour(
     assert (await read(api, instance))["status"] == "CANCELLED"
 
 
+async def test_a_long_process_opens_legibly_at_its_incident_and_follows_the_keyboard(page, api, visit):
+    steps = {f"step-{number}": REVIEW for number in range(40)}
+    document = row({"first": REVIEW, **steps, "pack": PACK})
+    document["flowNodes"]["begin"]["outgoing"] = [{"targetNodeId": "both"}]
+    document["flowNodes"] |= {
+        "both": {"type": "PARALLEL_GATEWAY", "targetJoinId": "join"}
+        | {"outgoing": [{"targetNodeId": "first"}, {"targetNodeId": "pack"}]},
+        "join": {"type": "JOIN_GATEWAY"},
+    }
+    definition = ok(await api.post("/process-definitions", **document))
+    await incident_of(api, await begin(api))
+
+    await visit(f"processes/{definition['id']}")
+
+    first = page.get_by_role("link", name="1 waiting at first")
+    incident = page.get_by_role("link", name="1 incident at pack")
+    await expect(first).not_to_be_in_viewport()
+    await expect(incident).to_be_in_viewport()
+    assert (await incident.bounding_box())["height"] > 18
+    await page.locator(".canvas").focus()
+    await press(page, "Tab")
+    await expect(first).to_be_focused()
+    await expect(first).to_be_in_viewport()
+    await button(page, "Fit").click()
+    await expect(incident).to_be_in_viewport()
+    await expect(first).to_be_in_viewport()
+
+
+async def test_a_shared_link_opens_its_page_after_signing_in(page, api, account):
+    await deploy(api, {"review": REVIEW})
+    instance = await begin(api)
+
+    await page.goto(f"/#/instances/{instance['id']}")
+    await page.get_by_label("Token").fill(account("processinstances"))
+    await page.keyboard.press("Enter")
+
+    await expect(page.get_by_role("heading", name=instance["businessKey"])).to_be_focused()
+    await expect(page.get_by_label("Timeline")).to_contain_text("may not get history")
+
+
 async def test_a_search_lives_in_the_address_and_the_token_does_not(page, api, visit):
     await deploy(api, {"review": REVIEW})
     for number in range(28):

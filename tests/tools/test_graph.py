@@ -47,6 +47,14 @@ def test_every_node_and_flow_is_addressable_and_only_boundary_nodes_touch_anothe
     }
 
 
+def test_the_order_example_reads_on_a_laptop_and_its_boundary_flows_lead_down(headrace):
+    svg = headrace("graph", ORDER, "-o", "svg").out
+    at = boxes(svg)
+    assert int(ElementTree.fromstring(svg).get("width")) < 1_800
+    assert at["expired"][1] > at["review"][3]
+    assert at["send-invoice"][1] > at["charge-card"][3]
+
+
 def test_users_text_stays_text(headrace, save):
     start = {"type": "DEFAULT_START_EVENT", "outgoing": [{"targetNodeId": MARKUP, "name": "a|b"}]}
     nodes = {"end": start, MARKUP: {"type": "DEFAULT_END_EVENT"}}

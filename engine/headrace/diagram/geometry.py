@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unicodedata import east_asian_width
 
 Point = tuple[int, int]
-LINE_HEIGHT = 14
+LINE_HEIGHT = 16
 _BAND = 16
 _LARGEST_BOX = 260
 
@@ -27,6 +27,10 @@ class Box(NamedTuple):
         return cls(min(a[0], b[0]), min(a[1], b[1]), max(a[0], b[0]), max(a[1], b[1]))
 
     @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
     def x(self) -> int:
         return (self.left + self.right) // 2
 
@@ -40,16 +44,25 @@ class Text(NamedTuple):
     box: Box
 
 
-def text_at(label: str, x: int, y: int, *, columns: int = 17) -> Text:
+def text_at(label: str, x: int, y: int, *, columns: int = 13) -> Text:
     """At most three lines, centred on a point. The font is the viewer's, so the width is an estimate."""
-    if _width(label) > 9 * len(label):
-        columns = columns * 2 // 3
+    if _width(label) > 8.5 * len(label):
+        columns = columns * 8 * len(label) // _width(label)
     lines = textwrap.wrap(label, columns, max_lines=3, placeholder="…")
     return Text(lines, Box.around(x, y, max(map(_width, lines), default=0), len(lines) * LINE_HEIGHT))
 
 
+def narrow_text_at(label: str, x: int, y: int) -> Text:
+    """For text outside a shape, whose width widens the whole drawing: as narrow as keeps its words whole."""
+    for columns in (9, 12, 15):
+        text = text_at(label, x, y, columns=columns)
+        if " ".join(text.lines) == label:
+            return text
+    return text_at(label, x, y, columns=18)
+
+
 def _width(line: str) -> int:
-    return sum(12 if east_asian_width(c) in "WF" else 8 if c.isupper() else 7 for c in line)
+    return sum(14 if east_asian_width(c) in "WF" else 10 if c.isupper() else 8 for c in line)
 
 
 class Occupied:

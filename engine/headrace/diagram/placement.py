@@ -6,10 +6,11 @@ from typing import Any
 
 from fast_sugiyama import from_edges
 
-from headrace.diagram.geometry import Box, Occupied, Point
+from headrace.diagram.geometry import Box, Occupied, Point, narrow_text_at
 from headrace.diagram.model import BOUNDARIES, EVENTS, GATEWAYS, Diagram, Node
 
-_ROW, _GAP, _LABELLED_GAP = 180, 64, 150
+_ROW, _GAP = 200, 40
+_OVERHANG = 28  # How much of the gaps beside it a caption may take.
 _STRETCH = 1.25  # Editors leave little room for labels.
 _SAME_ROW = 20  # Editors align the middles of shapes, but save their corners.
 _FARTHEST = 10**6
@@ -33,7 +34,7 @@ def place(diagram: Diagram, document: dict[str, Any], *, auto_layout: bool) -> P
     for host_id, node_ids in riders.items():
         host = placement.boxes[host_id]
         is_event = diagram.nodes[host_id].kind in EVENTS
-        step = min(32, 108 // max(len(node_ids) - 1, 1))
+        step = min(32, 90 // max(len(node_ids) - 1, 1))
         for number, node_id in enumerate(node_ids):
             x = host.right - (2 if is_event else 20) - number * step
             placement.boxes[node_id] = Box.around(x, host.bottom + (0 if is_event else 4), 28, 28)
@@ -43,7 +44,7 @@ def place(diagram: Diagram, document: dict[str, Any], *, auto_layout: bool) -> P
 def _size(node: Node) -> Point:
     if node.kind in EVENTS or node.kind in BOUNDARIES:
         return 40, 40
-    return (48, 48) if node.kind in GATEWAYS else (144, 72)
+    return (48, 48) if node.kind in GATEWAYS else (120, 80)
 
 
 def _point(saved: dict[str, Any]) -> Point | None:
@@ -88,14 +89,19 @@ def _in_layers(diagram: Diagram) -> Placement:
     if sum(spots[b][1] - spots[a][1] for a, b in escapes) < 0:
         spots = {node: (layer, -y) for node, (layer, y) in spots.items()}
         lanes = {edge: [-y for y in heights] for edge, heights in lanes.items()}
+    _lower_detours(spots, pairs, escapes)
 
     widths: dict[int, int] = defaultdict(int)
     gaps: dict[int, int] = defaultdict(lambda: _GAP)
     for index, node in enumerate(free):
-        widths[spots[index][0]] = max(widths[spots[index][0]], _size(node)[0], 80)
-    for flow in diagram.flows:
-        if flow.label or diagram.nodes[flow.source].hosts:
-            gaps[spots[number[flow.source]][0]] = _LABELLED_GAP
+        layer, caption = spots[index][0], narrow_text_at(node.label, 0, 0).box
+        widths[layer] = max(widths[layer], _size(node)[0], caption.width - _OVERHANG)
+    for flow, (a, b) in zip(diagram.flows, pairs, strict=True):
+        source, layer = diagram.nodes[flow.source], spots[a][0]
+        label = flow.label or (source.label if source.hosts else "")
+        if label and spots[b][0] == layer + 1:  # A longer flow has room for its label anyway.
+            room = narrow_text_at(label, 0, 0).box.width + (_GAP // 2 if source.hosts else _GAP)
+            gaps[layer] = max(gaps[layer], room)
     middles, left = {}, 0
     for layer in sorted(widths):
         middles[layer] = left + widths[layer] // 2
@@ -107,6 +113,21 @@ def _in_layers(diagram: Diagram) -> Placement:
             for flow, (a, b) in zip(diagram.flows, pairs, strict=True)
         },
     )
+
+
+def _lower_detours(spots: dict[int, Point], pairs: list[Edge], escapes: list[Edge]) -> None:
+    """Moves a lone step after a boundary node down, so that its flow need not cross those of the host."""
+    for host, step in escapes:
+        (layer, y), level = spots[step], spots[host][1]
+        neighbours = {a if b == step else b for a, b in pairs if step in (a, b)}
+        if y > level or any(spots[it][1] < level for it in neighbours):
+            continue
+        below = {node: at[1] for node, at in spots.items() if at[0] == layer and at[1] > y}
+        mirrored = 2 * level - y
+        if usual := [b for a, b in pairs if a == host and b in below and (a, b) not in escapes]:
+            spots[step], spots[usual[0]] = spots[usual[0]], spots[step]
+        elif all(abs(height - mirrored) >= _ROW for height in below.values()):
+            spots[step] = layer, mirrored
 
 
 def _forward_edges(count: int, pairs: list[Edge], start: int) -> list[Edge]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise, product
 
-from headrace.diagram.geometry import Box, Occupied, Point, Text, text_at
+from headrace.diagram.geometry import Box, Occupied, Point, Text, narrow_text_at
 from headrace.diagram.model import Flow
 
 _STUB, _PAST_CAPTION = 20, 52
@@ -48,8 +48,8 @@ class Router:
         choices = []
         for (a, b), share in product(stretches, (0.5, 0.3, 0.7, 0.15, 0.85)):
             x, y = round(a[0] + (b[0] - a[0]) * share), round(a[1] + (b[1] - a[1]) * share)
-            text = text_at(label, x, y, columns=16)
-            room = abs(b[0] - a[0]) - (text.box.right - text.box.left) if a[1] == b[1] else abs(b[1] - a[1])
+            text = narrow_text_at(label, x, y)
+            room = abs(b[0] - a[0]) - text.box.width if a[1] == b[1] else abs(b[1] - a[1])
             line, along = _span(a, b)[0], x if a[1] == b[1] else y
             sharers = sum(low - 30 < along < high + 30 for low, high, _ in self._lines[line][-_RECENT_LINES:])
             covers = self._shapes.touches(text.box) or self._captions.touches(text.box)
@@ -67,6 +67,8 @@ class Router:
         if not below:
             exits.append((0, (source.right, source.y), (source.right + _STUB, source.y)))
             exits.append((sideways, (source.x, source.top), (source.x, source.top - _STUB)))
+            if target.right < source.left:
+                exits.append((15, (source.left, source.y), (source.left - _STUB, source.y)))
         entries = [
             (0, (target.left, target.y), (target.left - _STUB, target.y)),
             (5, (target.left, target.y), (target.left - _PAST_CAPTION, target.y)),
@@ -94,12 +96,13 @@ class Router:
             o for start, end, o in self._lines.get(line, [])[-_RECENT_LINES:] if start < high and end > low
         ]
         confusing = any((other.source == flow.source) == (other.target == flow.target) for other in others)
-        crowds_label = bool(flow.label and others and high - low > 2 * _PAST_CAPTION)
+        forks = any(other.source == flow.source for other in others)
+        crowds_label = bool(flow.label and forks and high - low > _PAST_CAPTION)
         return _SHARED_LINE * (confusing + self._captions.touches(box)) + 2 * _BEND * crowds_label
 
 
 def _is_wide(box: Box) -> bool:
-    return box.right - box.left > box.bottom - box.top
+    return box.width > box.bottom - box.top
 
 
 def _span(a: Point, b: Point) -> tuple[tuple[bool, int], int, int]:

@@ -5,13 +5,13 @@ import re
 from importlib.resources import files
 from typing import Any
 
-from headrace.diagram.geometry import LINE_HEIGHT, Box, Point, Text, text_at
+from headrace.diagram.geometry import LINE_HEIGHT, Box, Point, Text, narrow_text_at, text_at
 from headrace.diagram.model import Flow, Node, diagram_of
 from headrace.diagram.placement import place
 from headrace.diagram.routing import Router
 from headrace.diagram.shapes import family, shape
 
-_MARGIN = 28
+_MARGIN = 24
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -67,9 +67,9 @@ def _distance(a: Box, b: Box) -> int:
 def _caption(node: Node, box: Box, is_host: bool) -> Text:
     if family(node.kind) == "task":
         return text_at(node.label, box.x, box.y + 2)
-    offset = box.bottom - box.y + 6 + text_at(node.label, 0, 0).box.bottom
+    offset = box.bottom - box.y + 6 + narrow_text_at(node.label, 0, 0).box.bottom
     above = is_host or family(node.kind) == "gateway"
-    return text_at(node.label, box.x, box.y + (-offset if above else offset))
+    return narrow_text_at(node.label, box.x, box.y + (-offset if above else offset))
 
 
 def _node(node: Node, box: Box, caption: Text | None) -> str:
@@ -114,7 +114,7 @@ def _towards(start: Point, goal: Point, most: int) -> Point:
 
 def _text(text: Text) -> str:
     return "".join(
-        f'<text x="{text.box.x}" y="{text.box.top + 11 + row * LINE_HEIGHT}">{_escape(line)}</text>'
+        f'<text x="{text.box.x}" y="{text.box.top + 13 + row * LINE_HEIGHT}">{_escape(line)}</text>'
         for row, line in enumerate(text.lines)
     )
 

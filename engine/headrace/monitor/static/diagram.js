@@ -6,6 +6,7 @@ const SVG = "http://www.w3.org/2000/svg";
 const PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const STEP = 1.3;
 const BADGE_SCALE = 1.2;
+const [ILLEGIBLE, LEGIBLE] = [0.5, 0.8]; // Pixels for each unit of the drawing.
 const trust = globalThis.trustedTypes?.createPolicy("diagram", { createHTML: (text) => text });
 
 export class Diagram {
@@ -22,21 +23,35 @@ export class Diagram {
     this.nodes = new Map([...svg.querySelectorAll("[data-node]")].map((it) => [it.dataset.node, it]));
     this.overlay = svg.appendChild(document.createElementNS(SVG, "g"));
     svg.setAttribute("role", "group");
-    const control = (label, text, onclick) => h("button", { "aria-label": label, title: label, onclick }, text);
     this.element = mount(h("div.canvas", {
       tabindex: 0,
       role: "group",
       "aria-label": "Diagram. Arrow keys pan, plus and minus zoom, and zero fits.",
       onkeydown: (event) => this.#onKey(event),
       onwheel: (event) => this.#onWheel(event),
-      onpointerdown: (event) => event.target.closest("a, button") || this.element.setPointerCapture(event.pointerId),
+      onpointerdown: (event) => event.target.closest("a") || this.element.setPointerCapture(event.pointerId),
       onpointermove: (event) => this.element.hasPointerCapture(event.pointerId) && this.pan(event.movementX, event.movementY),
-    }, svg, h("div.zoom", {},
-      control("Zoom in", "+", () => this.zoom(STEP)),
-      control("Zoom out", "−", () => this.zoom(1 / STEP)),
-      control("Fit", "Fit", () => this.fit()))));
-    this.element.style.setProperty("--shape", `${width} / ${height + 60}`);
-    this.element.style.setProperty("--height", `${height + 60}px`);
+      onkeyup: (event) => event.key === "Tab" && event.target.matches(".badge") && this.#reveal(event.target),
+    }, svg));
+    this.element.style.setProperty("--shape", `${width} / ${height}`);
+    this.element.style.setProperty("--height", `${height}px`);
+    const firstLayout = new ResizeObserver(() => {
+      if (!this.element.clientWidth) return;
+      firstLayout.disconnect();
+      this.#open();
+    });
+    firstLayout.observe(this.element);
+  }
+
+  /** Each entry of `legend` is [kind, sign, text]. */
+  view(legend) {
+    const control = (label, text, onclick) => h("button", { "aria-label": label, title: label, onclick }, text);
+    return [this.element, h("div.key", {},
+      h("ul.legend", {}, legend.map(([kind, sign, text]) => h("li", {}, h("span.sign", { class: kind }, sign), text))),
+      h("div.zoom", {},
+        control("Zoom in", "+", () => this.zoom(STEP)),
+        control("Zoom out", "−", () => this.zoom(1 / STEP)),
+        control("Fit", "Fit", () => this.fit())))];
   }
 
   fit() {
@@ -60,8 +75,10 @@ export class Diagram {
   /** Each badge is {node, kind, text, label, href}. A node's badges line up from its top right corner. */
   badge(badges) {
     const used = new Map();
-    patch(this.overlay, badges.filter(({ node }) => this.nodes.has(node)).map(({ node, kind, text, label, href }) => {
-      const [, top, right] = this.nodes.get(node).dataset.box.split(" ").map(Number);
+    const boxOf = (node) => this.nodes.get(node).dataset.box.split(" ").map(Number);
+    const inTabOrder = badges.filter(({ node }) => this.nodes.has(node)).sort((a, b) => boxOf(a.node)[0] - boxOf(b.node)[0]);
+    patch(this.overlay, inTabOrder.map(({ node, kind, text, label, href }) => {
+      const [, top, right] = boxOf(node);
       const width = Math.max(22, 12 + 7.5 * text.length);
       const before = used.get(node) ?? 0;
       used.set(node, before + width * BADGE_SCALE + 2);
@@ -85,6 +102,25 @@ export class Diagram {
     }
   }
 
+  /** A drawing too large to read whole opens on what most needs a look. */
+  #open() {
+    const scale = this.svg.getScreenCTM().a;
+    if (scale >= ILLEGIBLE) return;
+    const subject = [".badge.error", ".badge.waiting", ".node"].map((it) => this.svg.querySelector(it)).find(Boolean);
+    this.zoom(LEGIBLE / scale);
+    this.#centre(subject);
+  }
+
+  #reveal(part) {
+    const [frame, box] = [this.element.getBoundingClientRect(), part.getBoundingClientRect()];
+    if (box.left < frame.left || box.right > frame.right || box.top < frame.top || box.bottom > frame.bottom) this.#centre(part);
+  }
+
+  #centre(part) {
+    const [frame, box] = [this.element.getBoundingClientRect(), part.getBoundingClientRect()];
+    this.pan((frame.left + frame.right - box.left - box.right) / 2, (frame.top + frame.bottom - box.top - box.bottom) / 2);
+  }
+
   #onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key in PANS) this.pan(...PANS[event.key].map((it) => it * 80));
@@ -102,6 +138,3 @@ export class Diagram {
     this.zoom(Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 100), pointer);
   }
 }
-
-export const legend = (entries) =>
-  h("ul.legend", {}, entries.map(([kind, sign, text]) => h("li", {}, h("span.sign", { class: kind }, sign), text)));

@@ -1,7 +1,7 @@
 import { ask, button, redraw } from "./actions.js";
 import { link } from "./address.js";
 import { get, optional, path, search, send } from "./api.js";
-import { Diagram, legend } from "./diagram.js";
+import { Diagram } from "./diagram.js";
 import { h } from "./dom.js";
 import { MARKS, showPath, timeline } from "./history.js";
 import { cause, retryButton } from "./incidents.js";
@@ -101,7 +101,7 @@ export function instancePage({ id }) {
           ["Parent", instance.parentInstanceId && instanceLink(instance.parentInstanceId, "Open parent")],
         ])),
         h("div.card", { key: "diagram" }, drawing.value
-          ? [drawing.value.element, legend(Object.entries(MARKS).map(([kind, mark]) => [kind, ...mark]))]
+          ? drawing.value.view(Object.entries(MARKS).map(([kind, mark]) => [kind, ...mark]))
           : failure(drawing.error)),
         open.length > 0 && card("Open incidents", table(["Node", "Cause", "Since", ""],
           open.map((it) => row(it.id, nameOf(it.taskDefinitionId), cause(it), ago(it.createdAt), retryButton(it))))),

@@ -1,6 +1,6 @@
 import { go, link } from "./address.js";
 import { get, optional, path } from "./api.js";
-import { Diagram, legend } from "./diagram.js";
+import { Diagram } from "./diagram.js";
 import { h } from "./dom.js";
 import { ago, card, counted, empty, heading, number, row, select, sentence, table } from "./parts.js";
 
@@ -60,7 +60,8 @@ export function processPage({ id }) {
     },
     view({ pulse, versions }) {
       const nodes = Object.entries(pulse.flowNodes).filter(([, node]) => node.metrics);
-      const busy = nodes.filter(([, { metrics }]) => metrics.running || metrics.fail);
+      const busy = nodes.filter(([, { metrics }]) => metrics.running || metrics.fail)
+        .sort(([, a], [, b]) => b.metrics.fail - a.metrics.fail || b.metrics.running - a.metrics.running);
       diagram.badge(nodes.flatMap(badges));
       const choose = (event) => go(link(`processes/${event.target.value}`));
       return [
@@ -77,7 +78,7 @@ export function processPage({ id }) {
           tile("Running instances", pulse.metrics.running, waitingAt()),
           tile("Open incidents", pulse.metrics.fail, failingAt(), "error"),
           tile("Nodes", diagram.nodes.size)),
-        h("div.card", {}, diagram.element, legend([["waiting", "n", "Instances waiting"], ["error", "!", "Open incidents"]])),
+        h("div.card", {}, diagram.view([["waiting", "n", "Instances waiting"], ["error", "!", "Open incidents"]])),
         card("Where instances are", busy.length
           ? table(["Node", "Type", "Waiting", "Incidents"], busy.map(([node, { name, type, metrics }]) =>
             row(node, name ?? node, h("span.muted", {}, sentence(type)), count(metrics.running, "waiting", waitingAt(node)), count(metrics.fail, "error", failingAt(node)))))
