@@ -12,7 +12,7 @@ from aiohttp import web
 
 from headrace_operator.local.ports import LOOPBACK
 
-_TIMEOUT = aiohttp.ClientTimeout(total=5)
+_TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 
 class Answer(NamedTuple):

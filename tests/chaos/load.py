@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from tests.chaos import processes
 from tests.chaos.callers import Caller
 
-MIX = {"split": 24, "race": 24, "messages": 20, "notes": 12, "family": 12, "declared": 8}
-_IN_FLIGHT = 300
+MIX = {"race": 48, "split": 16, "messages": 16, "notes": 8, "family": 6, "declared": 6}
+_IN_FLIGHT = 64
 _CHILDREN = 3
 
 

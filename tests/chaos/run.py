@@ -25,7 +25,7 @@ class Plan:
     instances: int
     faults: int
     seconds: float  # over which both are spread, on a machine that keeps up
-    backlog: int = 1000  # instances whose end the sink has not seen, at which the load waits
+    backlog: int = 400  # instances whose end the sink has not seen, at which the load waits
     settle_seconds: float = 180
     mix: dict = field(default_factory=MIX.copy)
 

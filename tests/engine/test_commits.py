@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 import pytest
 
 from headrace import Unavailable
-from headrace.store import transaction
+from headrace.store import grouping, transaction
 from tests.engine.kit import human, process
+from tests.support import eventually_async
 
 
 @asynccontextmanager
@@ -93,3 +94,44 @@ async def test_a_frozen_transaction_holds_up_only_its_own_instance(rig):
         assert ({order.status for order in done}, waiting.done()) == ({"COMPLETED"}, False)
 
     assert (await waiting).status == "COMPLETED"
+
+
+@asynccontextmanager
+async def all_locked(rig):
+    async with rig.store.database.client.start_session() as session:
+        await session.start_transaction()
+        await rig.store.database["process_instances"].update_many({}, {"$set": {"x": 1}}, session=session)
+        yield
+
+
+async def test_many_conflicts_open_few_transactions(rig, monkeypatch):
+    orders = [await rig.run(process(review=human("end"))) for _ in range(40)]
+    running, counts = set(), []
+
+    async def counted(database, members):
+        running.add(members[0])
+        counts.append(len(running))
+        try:
+            await transaction.transact(database, members)
+        finally:
+            running.remove(members[0])
+
+    monkeypatch.setattr(grouping, "transact", counted)
+    async with all_locked(rig):
+        waiting = asyncio.gather(*(rig.complete(order.tasks[0].id) for order in orders))
+        await eventually_async(lambda: len(counts) > 3 * len(orders))
+
+    assert {order.status for order in await waiting} == {"COMPLETED"}
+    assert max(counts) <= 5
+
+
+async def test_a_commit_that_gets_no_turn_to_retry_is_refused(rig, monkeypatch):
+    order = await rig.run(process(review=human("end")))
+    monkeypatch.setattr(grouping, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(rig.store._commits, "_retrying", asyncio.Semaphore(0))
+    monkeypatch.setattr(rig.store._commits, "_contended", {order.id})
+
+    with pytest.raises(Unavailable, match="was not written"):
+        await rig.complete(order.tasks[0].id)
+
+    assert await rig.get(order.id) == order

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from headrace import Conflict, NotFound
+from headrace.ids import instance_of
 from headrace.interpreter.jobs import Answer
 from tests.engine.kit import catch, choice, deadline, human, join, process, split, task, throw
 from tests.support import eventually_async
@@ -197,3 +198,17 @@ async def test_a_job_leased_for_a_worker_that_has_left_is_offered_again_at_once(
 
     assert leaving.cancelled()
     assert len(await rig.runtime.jobs.fetch(["ship"], None, **asked)) == 1
+
+
+async def test_a_blocked_instance_does_not_use_up_the_leases_of_its_fetch(rig):
+    stuck, free = [await rig.run(process(ship=task("ship", "end"))) for _ in range(2)]
+    asked = {"limit": 2, "lease_seconds": 30, "wait_seconds": 0}
+    database = rig.store.database
+    async with database.client.start_session() as session:
+        await session.start_transaction()
+        await database["process_instances"].update_one({"_id": stuck.id}, {"$set": {"x": 1}}, session=session)
+        [first] = await rig.runtime.jobs.fetch(["ship"], None, **asked)
+    await rig.runtime.run_until_idle()
+    [second] = await rig.runtime.jobs.fetch(["ship"], None, **asked)
+
+    assert (instance_of(first.id), instance_of(second.id)) == (free.id, stuck.id)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -15,6 +16,9 @@ from headrace.runtime.board import Board, Scope
 from headrace.runtime.clock import Clock
 from headrace.runtime.lanes import Lanes
 from headrace.runtime.segments import new_lease
+
+# Jobs that are leased wait this long for the rest of their fetch, since their leases are running.
+STRAGGLER_SECONDS = 2
 
 
 class RemoteJobs:
@@ -45,8 +49,16 @@ class RemoteJobs:
             while ids:
                 batch = [asyncio.create_task(self._lease(job_id, names, lease_seconds)) for job_id in ids]
                 leasing += batch
-                leased += filter(None, await asyncio.shield(asyncio.gather(*batch)))
-                if len(leased) >= limit:
+                if not leased:
+                    await asyncio.wait(batch, return_when=asyncio.FIRST_COMPLETED)
+                    hand_over = loop.time() + STRAGGLER_SECONDS
+                await asyncio.wait(batch, timeout=hand_over - loop.time())
+                leased += filter(None, [task.result() for task in batch if task.done()])
+                for task in batch:
+                    if not task.done():
+                        leasing.remove(task)
+                        self._background.spawn(self._give_back(task))
+                if len(leased) >= limit or (leased and loop.time() >= hand_over):
                     break
                 patience = 0 if leased else deadline - loop.time()
                 ids = await self._board.take(names, tenant, limit - len(leased), patience)
@@ -59,7 +71,8 @@ class RemoteJobs:
     async def _give_back(self, leasing: asyncio.Task[Work | None]) -> None:
         """Its worker will never hear of it, and the job would lie idle until its lease ran out."""
         if work := await leasing:
-            await self.release(work.id, work.token)
+            with suppress(Conflict, NotFound):  # It has run out already.
+                await self.release(work.id, work.token)
 
     async def _lease(self, job_id: str, names: Collection[str], seconds: float) -> Work | None:
         lease = new_lease(self._until(seconds))

@@ -12,6 +12,7 @@ from cachetools import TTLCache
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import PyMongoError
 
+from headrace.errors import Unavailable
 from headrace.limits import MIB
 from headrace.store.failures import translated
 from headrace.store.records import Document
@@ -19,6 +20,8 @@ from headrace.store.transaction import DUPLICATE_KEY, WRITE_CONFLICT, Member, ha
 from headrace.telemetry.commits import COMMIT_CONFLICTS, COMMIT_FAILURES, COMMIT_SECONDS, COMMIT_SIZE
 
 IN_FLIGHT = 2
+# Without a bound, retries slow MongoDB, slow transactions conflict more, and the storm feeds itself.
+RETRIES_IN_FLIGHT = 3
 GROUP_MEMBERS = 128
 GROUP_BYTES = 16 * MIB
 PATIENCE_SECONDS = 20
@@ -32,11 +35,19 @@ class _Waiting:
     deadline: float
 
 
+def _fail(group: list[_Waiting], error: Exception) -> None:
+    COMMIT_FAILURES.inc(len(group))
+    for waiting in group:
+        if not waiting.result.done():
+            waiting.result.set_exception(error)
+
+
 class GroupedCommits:
     def __init__(self, database: AsyncDatabase[Document]) -> None:
         self._database = database
         self._queue: deque[_Waiting] = deque()
         self._flying = 0
+        self._retrying = asyncio.Semaphore(RETRIES_IN_FLIGHT)
         self._tasks: set[asyncio.Task[None]] = set()
         self._contended: TTLCache[str, bool] = TTLCache(10_000, CONTENDED_SECONDS)
 
@@ -78,14 +89,26 @@ class GroupedCommits:
         """A write conflict names nobody. Halving finds the culprit, while new groups go on."""
         if len(group) > 1:
             for half in (group[: len(group) // 2], group[len(group) // 2 :]):
-                if blocked := await self._attempt(half):
+                if blocked := await self._retry(half):
                     self._spawn(self._isolate(blocked))
             return
         pause = 0.004
-        while await self._attempt(group):
+        while await self._retry(group):
             self._contended.update((guard.id, True) for guard in group[0].member.guards)
             await asyncio.sleep(random.uniform(0, pause))
             pause = min(pause * 2, 1)
+
+    async def _retry(self, group: list[_Waiting]) -> list[_Waiting]:
+        try:
+            async with asyncio.timeout(group[-1].deadline - time.monotonic()):
+                await self._retrying.acquire()
+        except TimeoutError:
+            _fail(group, Unavailable("Too many commits are in each other's way. This one was not written."))
+            return []
+        try:
+            return await self._attempt(group)
+        finally:
+            self._retrying.release()
 
     async def _attempt(self, group: list[_Waiting]) -> list[_Waiting]:
         """Answers the group or, if one of its members is in the way, returns it."""
@@ -96,10 +119,7 @@ class GroupedCommits:
                     COMMIT_CONFLICTS.inc()
                     return group
         except Exception as error:
-            COMMIT_FAILURES.inc(len(group))
-            for waiting in group:
-                if not waiting.result.done():
-                    waiting.result.set_exception(error)
+            _fail(group, error)
         else:
             COMMIT_SIZE.observe(len(group))
             COMMIT_SECONDS.observe(time.monotonic() - began)
