@@ -50,8 +50,8 @@ export function signInForm(problem, signIn) {
   return h("main.sign-in", {}, h("form.card.stack", { onsubmit },
     brand(),
     h("h1", {}, "Sign in"),
-    h("p.muted", {}, "Paste a Kubernetes token. It is kept in this tab only. To make one:"),
-    h("pre", {}, "kubectl create token NAME --audience headrace"),
+    h("p.muted", {}, "Paste a Kubernetes token. Only this tab keeps it."),
+    h("pre", {}, "kubectl create token ACCOUNT --audience headrace"),
     field("Token", h("input", { name: "token", type: "password", required: true, autocomplete: "off", "data-focus": "token" })),
     problem && h("p.problem", { role: "alert" }, problem),
     h("button.primary", {}, "Sign in")));
