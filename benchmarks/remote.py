@@ -33,7 +33,7 @@ async def per_second(uri: str, url: str, total: int) -> float:
 
         async def none_left() -> bool:
             working = {"activeNodes": {"$in": ["step1", "step2", "step3"]}, "processDefinitionId": version}
-            return not await database[INSTANCES].find_one(working, ["_id"], hint="active_node_idx")
+            return not await database[INSTANCES].find_one(working, ["_id"], hint="node_idx")
 
         version = (await client.deploy(STRAIGHT)).id
         for size in total // 10, total:  # The first is a warm-up.
