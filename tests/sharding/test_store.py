@@ -6,12 +6,18 @@ from pathlib import Path
 
 import pytest
 
+from headrace import NotFound
+from headrace.runtime.clock import ManualClock
 from headrace.scenarios.runner import Runner
 from headrace.store import abandoned
+from headrace.store.backlog import Backlog
 from headrace.store.bell import Bell
+from headrace.store.holds import Refusal
 from headrace.store.mongo import MongoStore
+from headrace.store.outbox import Outbox
 from headrace.store.records import Queue
 from headrace.store.schema import INDEXES
+from tests.engine.kit import Rig, human, process
 from tests.support import eventually_async
 
 
@@ -55,3 +61,37 @@ async def test_the_bell_is_heard_through_mongos(store):
         await eventually_async(lambda: heard, equals=[(queue, due)])
     finally:
         listening.cancel()
+
+
+async def test_a_group_on_both_shards_refuses_only_the_commits_that_lost(store):
+    rig, rival = Rig(store), Rig(MongoStore(store.database))
+    await rig.deploy(process(review=human("end")))
+    orders = await asyncio.gather(*(rig.start("orders", business_key=f"o-{n}") for n in range(40)))
+    await asyncio.gather(*(rival.complete(it.tasks[0].id) for it in orders[::2]))
+
+    results = await asyncio.gather(*(rig.complete(it.tasks[0].id) for it in orders), return_exceptions=True)
+
+    assert [isinstance(it, NotFound) for it in results] == [True, False] * 20
+    assert [await rig.finished(it, "review") for it in orders] == [["SUCCESS"]] * 40
+
+
+async def test_a_refused_event_is_held_offered_again_skipped_and_replayed(store):
+    past = datetime(2020, 1, 1, tzinfo=UTC)
+    rig, outbox = Rig(store, ManualClock(past)), Outbox(store.database, 60)
+    order = await rig.run(process(review=human("end")))
+
+    async def next_events(*, refuse):
+        batch = await outbox.lock(100, every_event=False)
+        events = batch.runs[order.id]
+        refusals = [Refusal(events[0], "refused", [], 1)] if refuse else []
+        await outbox.settle(batch, {order.id: 0 if refuse else len(events)}, refusals)
+        return [it["sequence"] for it in events]
+
+    first, *rest = await next_events(refuse=True)
+    await outbox.holds.retry(order.id)
+    await outbox.holds.offer_due()
+    assert await next_events(refuse=True) == [first]
+    await outbox.holds.skip(order.id)
+    assert await next_events(refuse=False) == rest
+    await Backlog(store.database).replay(past, None)
+    assert await next_events(refuse=False) == [first, *rest]

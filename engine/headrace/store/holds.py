@@ -14,7 +14,7 @@ from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.errors import NotFound
 from headrace.store.failures import translated
-from headrace.store.marks import HELD, LOCKED, PENDING, SKIPPED, atomically, marked, server_time
+from headrace.store.marks import HELD, LOCKED, PENDING, SKIPPED, atomically, marked, server_time, values_of
 from headrace.store.records import HOLDS, OUTBOX, Document
 
 _LONGEST_PAUSE_SECONDS = 60
@@ -58,7 +58,7 @@ class Holds:
             return
         # Someone may have skipped an event while it was being tried.
         unsent = _among([it.event for it in refusals]) | {"relayStatus": {"$in": [PENDING, LOCKED]}}
-        ids = set(await self._events.distinct("_id", unsent, session=session))
+        ids = await values_of(self._events, "_id", unsent, session, "_id_")
         if not ids:
             return
         now, writes = await server_time(self._database), []
@@ -90,7 +90,7 @@ class Holds:
             found = self._holds.find(due, sort=[("retryAt", 1)], limit=_RETRIES_AT_ONCE, session=session)
             holds = await found.to_list()
             refused = _among(holds, "eventId") | {"relayStatus": HELD}
-            present = set(await self._events.distinct("_id", refused, session=session))
+            present = await values_of(self._events, "_id", refused, session, "_id_")
             await self._events.update_many(refused, marked(PENDING), session=session)
             await self._holds.update_many(_among(holds), {"$set": {"retryAt": None}}, session=session)
             # An event can expire or be deleted, and must not hold its instance for ever.

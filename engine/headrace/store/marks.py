@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from pymongo.asynchronous.client_session import AsyncClientSession
+from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.read_concern import ReadConcern
 
@@ -30,6 +31,14 @@ async def server_time(database: AsyncDatabase[Document]) -> datetime:
     """Locks go by the database's clock, so the readers' clocks need not agree."""
     now: datetime = (await database.command("hello", codec_options=database.codec_options))["localTime"]
     return now
+
+
+async def values_of(
+    events: AsyncCollection[Document], field: str, query: Document, session: AsyncClientSession, hint: str
+) -> set[str]:
+    """In a transaction, MongoDB refuses `distinct` on a sharded collection."""
+    pipeline: list[Document] = [{"$match": query}, {"$group": {"_id": f"${field}"}}]
+    return {it["_id"] async for it in await events.aggregate(pipeline, session, hint=hint, batchSize=10_000)}
 
 
 async def atomically(

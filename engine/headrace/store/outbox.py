@@ -16,7 +16,16 @@ from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.store.failures import translated
 from headrace.store.holds import Holds, Refusal
-from headrace.store.marks import LOCKED, PENDING, RELAYED, STATUS_INDEX, atomically, marked, server_time
+from headrace.store.marks import (
+    LOCKED,
+    PENDING,
+    RELAYED,
+    STATUS_INDEX,
+    atomically,
+    marked,
+    server_time,
+    values_of,
+)
 from headrace.store.records import OUTBOX, Document
 
 # How far a reader looks for work past the events of instances that others have locked.
@@ -106,7 +115,7 @@ class Outbox:
         locked: Document = {"relayStatus": LOCKED}
         expired = locked | {"lockedUntil": {"$not": {"$gt": now}}}
         await self._events.update_many(expired, marked(PENDING), hint=STATUS_INDEX, session=session)
-        return await self._events.distinct("processInstanceId", locked, hint=STATUS_INDEX, session=session)
+        return list(await values_of(self._events, "processInstanceId", locked, session, STATUS_INDEX))
 
     async def _earliest(
         self, session: AsyncClientSession, size: int, taken: list[str]
