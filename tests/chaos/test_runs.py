@@ -1,5 +1,7 @@
 """A short chaos run, and one that must fail."""
 
+import shutil
+
 import pytest
 
 from tests.chaos.faults import KINDS
@@ -15,6 +17,7 @@ async def test_every_guarantee_holds_through_one_fault_of_each_kind(tmp_path):
     assert outcome.violations == {}, summary(outcome)
     assert outcome.faults.landed.keys() == KINDS.keys()
     assert len(outcome.evidence.instances) >= 300
+    shutil.rmtree(tmp_path)  # pytest would keep over 600 MiB of databases.
 
 
 async def test_the_checker_catches_a_commit_without_its_fence(tmp_path, mongodb_uri):
