@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import pymongo
+from bson import MinKey
 from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.store.failures import translated
@@ -18,6 +19,8 @@ _NAMED: Document = {"$gte": '["', "$lt": "[#"}
 _ALARMS: Document = {"$gte": "[n", "$lt": "[o"}
 # A person's task has a null type. Asking for null itself would make MongoDB read every document.
 _NO_TEXT: Document = {"$not": {"$gte": ""}}
+# Without bounds on an index's first field, MongoDB uses none of the later ones.
+_ANY_TENANT: Document = {"tenantId": {"$gte": MinKey()}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +64,8 @@ async def read_workload(database: AsyncDatabase[Document], now: datetime) -> Wor
         if len(waits) > QUEUE_CAP:
             others = Waiting(await count_due(_NAMED | {"$nin": list(listed)}), waits[-1][1])
         return Workload(
-            tasks=await count(TASKS, "list_idx", {"type": _NO_TEXT}),
-            incidents=await count(INCIDENTS, "list_idx", {"status": "OPEN"}),
+            tasks=await count(TASKS, "list_idx", _ANY_TENANT | {"type": _NO_TEXT}),
+            incidents=await count(INCIDENTS, "list_idx", _ANY_TENANT | {"status": "OPEN"}),
             overdue_seconds=max((wait for _, wait in await longest_waits(_ALARMS, 1)), default=0),
             jobs={Queue.of(queue): Waiting(await count_due(queue), wait) for queue, wait in listed.items()},
             other_jobs=others,
