@@ -1,15 +1,14 @@
 """`headrace`, with a commit that no longer asks whether the instance has changed since it was read."""
 
-from headrace.store import wire
+from headrace.store import transaction
 from headrace_operator.cli import main
 
-_update = wire.update
 
-
-def _unfenced(collection, where, change, **options):
-    return _update(collection, {"_id": where["_id"]}, change, **options)
+async def _all_win(database, session, members):
+    pass
 
 
 if __name__ == "__main__":
-    wire.update = _unfenced
+    transaction.Move.guard = lambda move: transaction.Guard(move.id, move.unguarded)
+    transaction._judge_moves = _all_win
     main()

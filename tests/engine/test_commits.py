@@ -4,9 +4,13 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from msgspec.structs import replace
+from pymongo.errors import OperationFailure
 
 from headrace import Unavailable
 from headrace.store import grouping, transaction
+from headrace.store.records import Change
+from headrace.store.transaction import Member
 from tests.engine.kit import human, process
 from tests.support import eventually_async
 
@@ -135,3 +139,48 @@ async def test_a_commit_that_gets_no_turn_to_retry_is_refused(rig, monkeypatch):
         await rig.complete(order.tasks[0].id)
 
     assert await rig.get(order.id) == order
+
+
+def renamed(instance, name):
+    after = replace(instance, business_key=name, commit_ids=(*instance.commit_ids, name))
+    return Member.of([Change(instance, after, [], [])], [])
+
+
+async def stored_orders(rig, count):
+    return [await rig.store.instance((await rig.run(process(review=human("end")))).id) for _ in range(count)]
+
+
+async def names(rig, *instances):
+    return [(await rig.store.instance(instance.id)).business_key for instance in instances]
+
+
+async def test_a_group_commits_only_the_first_change_of_each_latest_state(rig):
+    overtaken, contested, quiet = await stored_orders(rig, 3)
+    await transaction.transact(rig.store.database, [renamed(overtaken, "earlier")])
+    group = [
+        renamed(overtaken, "late"),
+        renamed(contested, "first"),
+        renamed(contested, "second"),
+        renamed(quiet, "only"),
+    ]
+
+    await transaction.transact(rig.store.database, group)
+
+    assert [member.lost for member in group] == [(overtaken.id,), (), (contested.id,), ()]
+    assert await names(rig, overtaken, contested, quiet) == ["earlier", "first", "only"]
+
+
+async def test_a_commit_between_a_groups_read_and_its_writes_is_not_overwritten(rig, monkeypatch):
+    raced, quiet = await stored_orders(rig, 2)
+    judge = transaction._judge_moves
+
+    async def judge_then_lose(database, session, members):
+        await judge(database, session, members)
+        await transaction.transact(database, [renamed(raced, "rival")])
+
+    monkeypatch.setattr(transaction, "_judge_moves", judge_then_lose)
+    with pytest.raises(OperationFailure) as refusal:
+        await transaction.transact(rig.store.database, [renamed(raced, "late"), renamed(quiet, "late")])
+
+    assert refusal.value.code == transaction.WRITE_CONFLICT
+    assert await names(rig, raced, quiet) == ["rival", quiet.business_key]

@@ -55,7 +55,7 @@ class GroupedCommits:
         waiting = _Waiting(
             member, asyncio.get_running_loop().create_future(), time.monotonic() + PATIENCE_SECONDS
         )
-        if any(guard.id in self._contended for guard in member.guards):
+        if any(it in self._contended for it in member.contested):
             self._spawn(self._isolate([waiting]))
         else:
             self._queue.append(waiting)
@@ -94,7 +94,7 @@ class GroupedCommits:
             return
         pause = 0.004
         while await self._retry(group):
-            self._contended.update((guard.id, True) for guard in group[0].member.guards)
+            self._contended.update(dict.fromkeys(group[0].member.contested, True))
             await asyncio.sleep(random.uniform(0, pause))
             pause = min(pause * 2, 1)
 

@@ -36,13 +36,27 @@ class Guard(Struct, frozen=True, gc=False):
         return "upserted" in result if self.inserts else bool(result["n"])
 
 
+class Move(Struct, frozen=True, gc=False):
+    """An instance's next state, which may replace only the state that it was made from."""
+
+    id: str
+    from_commit: str  # Not the revision: after a restore from a backup, two different states can share one.
+    change: Document
+    unguarded: bytes
+
+    def guard(self) -> Guard:
+        unchanged = {"_id": self.id, "commitId": self.from_commit}
+        return Guard(self.id, wire.update(INSTANCES, unchanged, self.change))
+
+
 @dataclass(slots=True, eq=False)
 class Member:
     """Changes that land together or not at all, encoded so that no bad one can fail its group."""
 
     instance_id: str
     commit_id: str
-    guards: list[Guard]
+    claims: list[Guard]
+    moves: list[Move] = field(default_factory=list)
     writes: list[bytes] = field(default_factory=list)
     events: list[bytes] = field(default_factory=list)
     lost: tuple[str, ...] = ()
@@ -56,7 +70,13 @@ class Member:
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.writes + self.events)) + sum(len(guard.write) for guard in self.guards)
+        contested = [move.unguarded for move in self.moves] + [claim.write for claim in self.claims]
+        return sum(map(len, contested + self.writes + self.events))
+
+    @property
+    def contested(self) -> list[str]:
+        """The ids that it may lose a race for."""
+        return [move.id for move in self.moves] + [claim.id for claim in self.claims]
 
     def _add(self, change: Change) -> None:
         before, after = change.before, change.after
@@ -64,9 +84,9 @@ class Member:
         if before is None:
             self.writes.append(wire.insert(INSTANCES, fields))
         else:
-            # Not the revision: after a restore from a backup, two different states can share one.
-            unchanged = {"_id": after.id, "commitId": before.commit_ids[-1]}
-            self.guards.append(Guard(after.id, wire.update(INSTANCES, unchanged, {"$set": fields})))
+            update = {"$set": fields}
+            unguarded = wire.update(INSTANCES, {"_id": after.id}, update)
+            self.moves.append(Move(after.id, before.commit_ids[-1], update, unguarded))
         self.writes += map(_row_write, change.rows)
         for event in change.events:
             self.events.append(wire.insert(OUTBOX, codec.event_document(after, event)))
@@ -89,7 +109,7 @@ def _row_write(row: RowWrite) -> bytes:
 
 
 async def transact(database: AsyncDatabase[Document], members: list[Member]) -> None:
-    """Commits those that win all their guards, and sets `lost` on the others.
+    """Commits those that win all their races, and sets `lost` on the others.
 
     A driver error means that nothing was written. Unavailable means that nobody knows.
     """
@@ -108,33 +128,59 @@ async def _write(
     database: AsyncDatabase[Document], session: AsyncClientSession, members: list[Member]
 ) -> bool:
     """False means that there is nothing to commit, or that a loser has left writes in the transaction."""
-    first = members[0]
-    guards = [guard.write for member in members for guard in member.guards]
-    if len(members) == 1 and len(first.writes) + len(first.events) <= _ONE_TRIP_WRITES:
-        writes = [*guards, *first.writes, *first.events]
-        try:
-            _judge(members, await wire.send(database, session, writes, verbose=bool(guards)))
-        except wire.WriteRefused as error:
-            # A loser's rows may be the very ones that the winner inserted.
-            _judge(members, error.results)
-            if not first.lost:
-                raise
-        return not first.lost
-
-    _judge(members, await wire.send(database, session, guards, verbose=True))
+    if len(members) == 1 and len(members[0].writes) + len(members[0].events) <= _ONE_TRIP_WRITES:
+        return await _write_alone(database, session, members[0])
+    await _judge_moves(database, session, members)
+    claims = [(member, claim) for member in members if not member.lost for claim in member.claims]
+    _judge(claims, await wire.send(database, session, [claim.write for _, claim in claims], verbose=True))
     winners = [member for member in members if not member.lost]
-    if not winners or any(0 < len(member.lost) < len(member.guards) for member in members):
+    if not winners or any(0 < len(member.lost) < len(member.claims) for member, _ in claims):
         return False
+    moves = [move.unguarded for member in winners for move in member.moves]
     # MongoDB inserts neighbours of one collection together, which is cheaper.
     writes = sorted((write for member in winners for write in member.writes), key=wire.target)
-    await wire.send(
-        database, session, writes + [it for member in winners for it in member.events], verbose=False
-    )
+    events = [event for member in winners for event in member.events]
+    await wire.send(database, session, moves + writes + events, verbose=False)
     return True
 
 
-def _judge(members: list[Member], results: list[Document]) -> None:
-    guards = ((member, guard) for member in members for guard in member.guards)
+async def _write_alone(
+    database: AsyncDatabase[Document], session: AsyncClientSession, member: Member
+) -> bool:
+    """In one round trip."""
+    guards = [(member, guard) for guard in (*(move.guard() for move in member.moves), *member.claims)]
+    writes = [*(guard.write for _, guard in guards), *member.writes, *member.events]
+    try:
+        _judge(guards, await wire.send(database, session, writes, verbose=bool(guards)))
+    except wire.WriteRefused as error:
+        # A loser's rows may be the very ones that the winner inserted.
+        _judge(guards, error.results)
+        if not member.lost:
+            raise
+    return not member.lost
+
+
+async def _judge_moves(
+    database: AsyncDatabase[Document], session: AsyncClientSession, members: list[Member]
+) -> None:
+    """One read, and then updates by `_id` alone, spare MongoDB a query plan for each update.
+
+    If an instance changes after this read, its update is a write conflict.
+    """
+    if not (ids := [move.id for member in members for move in member.moves]):
+        return
+    found = database[INSTANCES].find(
+        {"_id": {"$in": ids}}, ["commitId"], batch_size=len(ids) + 1, session=session
+    )
+    latest = {row["_id"]: row["commitId"] for row in await found.to_list()}
+    for member in members:
+        member.lost = tuple(move.id for move in member.moves if latest.get(move.id) != move.from_commit)
+        if not member.lost:
+            for move in member.moves:
+                latest[move.id] = None  # A later member of the group must not move it too.
+
+
+def _judge(guards: list[tuple[Member, Guard]], results: list[Document]) -> None:
     for (member, guard), result in zip(guards, results, strict=False):
         if not guard.won(result):
             member.lost += (guard.id,)
