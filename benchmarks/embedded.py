@@ -42,9 +42,11 @@ def latency(plan: Plan) -> Iterator[Row]:
             plan,
             headrace=lambda: alone(pace, uri, "committing", 1, plan.seconds).median_ms,
             dbos=lambda: alone(dbos_steps.pace, url, dbos_steps.Way(False, 1), plan.seconds).median_ms,
+            bare=lambda: alone(bare_mongodb.four_commits_ms, uri, plan.seconds),
         )
     work = "Three tasks with commitBefore, one at a time"
     yield Row(work, ms["headrace"], " ms", ("DBOS", ms["dbos"]), at_most=1.25)
+    yield Row(work, ms["headrace"], " ms", ("Four bare transactions", ms["bare"]))
 
 
 def straight(plan: Plan) -> Iterator[Row]:

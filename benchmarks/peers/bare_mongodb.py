@@ -41,6 +41,20 @@ async def commit(database: AsyncDatabase[Json], size: int) -> None:
         await database.events.insert_many(events, session=session)
 
 
+async def four_commits_ms(uri: str, seconds: float) -> float:
+    """The least that a start and three commit points can take: two round trips each."""
+    async with bare_database(uri) as database:
+
+        async def four(_: int) -> None:
+            for _ in range(4):
+                async with database.client.start_session() as session, await session.start_transaction():
+                    await database.instances.insert_one({}, session=session)
+
+        pace = await sustain(four, 1, seconds)
+        check("Bare commits", await database.instances.count_documents({}), pace.done * 4)
+    return pace.median_ms
+
+
 async def instances_per_second(uri: str, seconds: float) -> float:
     async with bare_database(uri) as database:
         pace = await sustain(lambda _: commit(database, GROUP), 2, seconds)
