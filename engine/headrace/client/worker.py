@@ -17,7 +17,7 @@ from headrace.telemetry.tracing import traced
 log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 25  # Under the 30 or 60 seconds after which proxies close a silent connection.
-_LARGEST_FETCH = 100
+_LARGEST_FETCH = 256
 _LONGEST_PAUSE_SECONDS = 3
 
 

@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import uvloop
+
 from headrace.client.worker import Worker
 from headrace.errors import InvalidInput
 from headrace.handlers import Handlers
@@ -41,7 +43,7 @@ def run_worker(
     where = {None: "no namespace", "*": "every namespace"}.get(
         address["namespace"], f'the namespace "{address["namespace"]}"'
     )
-    asyncio.run(_work(worker, f"Taking jobs of {where}: {', '.join(handlers.names)}"))
+    uvloop.run(_work(worker, f"Taking jobs of {where}: {', '.join(handlers.names)}"))
 
 
 async def _work(worker: Worker, greeting: str) -> None:
