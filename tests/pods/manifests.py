@@ -36,7 +36,11 @@ def account(name, *roles):
             "apiVersion": "rbac.authorization.k8s.io/v1",
             "kind": "RoleBinding",
             "metadata": {"name": f"{name}-{role}"},
-            "roleRef": {"kind": "ClusterRole", "name": f"headrace-{role}"},
+            "roleRef": {
+                "apiGroup": "rbac.authorization.k8s.io",
+                "kind": "ClusterRole",
+                "name": f"headrace-{role}",
+            },
             "subjects": [{"kind": "ServiceAccount", "name": name}],
         }
         for role in roles

@@ -99,7 +99,8 @@ def test_stalled_connections_to_the_api_server_are_replaced_without_a_restart(re
 
     print(f"With {stalled} connections stalled, an instance completed in {time.monotonic() - began:.0f} s.")
     assert stalled >= 3  # The operator watches two kinds, and the sidecar one.
-    assert HOME.kubectl("logs", "relay").count("given up") >= 3
+    # The sockets close later, once the goodbye of TLS has gone unanswered too.
+    soon(lambda: HOME.kubectl("logs", "relay").count("given up") >= 3)
     assert release.restarts() == {}
 
 
