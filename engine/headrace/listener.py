@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from headrace.errors import InvalidInput
+from headrace.intake import BoundedIntake
 from headrace.settings import Address
 
 DRAIN_SECONDS = 5
@@ -24,7 +25,7 @@ class Listener(uvicorn.Server):
     def __init__(self, app: ASGIApp, address: Address, cert: Path | None, key: Path | None) -> None:
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=BoundedIntake,
             ws="none",
             interface="asgi3",
             lifespan="off",

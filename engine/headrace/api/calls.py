@@ -12,8 +12,10 @@ from starlette.requests import ClientDisconnect
 
 from headrace import limits
 from headrace.api.access import Access, Caller, OpenAccess, Permission
+from headrace.api.load import overloaded
 from headrace.api.numbers import read_number
 from headrace.errors import Forbidden, InvalidInput, LimitExceeded
+from headrace.intake import body_was_dropped
 from headrace.interpreter.state import Instance
 from headrace.runtime.runtime import Runtime
 from headrace.store.queries import Queries
@@ -118,6 +120,10 @@ class Call(Request):
                     await _refuse_as_too_large(chunks)
         except ClientDisconnect:
             raise InvalidInput("The connection closed before the body had arrived.") from None
+        finally:
+            await chunks.aclose()  # Or it would keep its last piece until the collector came by.
+        if body_was_dropped(self.scope):
+            raise overloaded()
         return bytes(body)
 
     def _parse(self, body: bytes) -> Any:
