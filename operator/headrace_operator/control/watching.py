@@ -10,6 +10,7 @@ from typing import Any, cast
 
 import aiohttp
 import kopf
+import uvloop
 
 from headrace.errors import Unavailable
 from headrace_operator.kube import api as kube
@@ -60,7 +61,7 @@ async def _run_kopf(registry: kopf.OperatorRegistry, namespaces: Sequence[str]) 
     )
     try:
         # kopf takes over the signals of the main thread, and cancels every task of its loop as it exits.
-        await asyncio.to_thread(asyncio.run, operator)
+        await asyncio.to_thread(uvloop.run, operator)
     except Exception as error:
         raise Unavailable(f"The watch has failed: {error!r}") from error
     finally:
@@ -115,9 +116,17 @@ async def _login(observer: aiohttp.ClientMiddlewareType, /, **_: Any) -> kopf.Ai
     return kopf.AiohttpSession(server=cluster.host, aiohttp_session=session)
 
 
+class _NoDiffs(kopf.AnnotationsDiffBaseStorage):
+    """kopf would copy every object for a diff that `on.event` never looks at."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True
+    settings.persistence.diffbase_storage = _NoDiffs()
     settings.posting.enabled = False
     settings.process.ultimate_exiting_timeout = None
     settings.queueing.idle_timeout = 0.1  # Each object that it has heard of holds a task for this long.
