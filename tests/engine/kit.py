@@ -1,5 +1,6 @@
 """Short ways to write processes, and an engine whose clock the test moves."""
 
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 from headrace import Engine, Handlers
@@ -134,3 +135,14 @@ def raises(error):
         raise error
 
     return action
+
+
+@asynccontextmanager
+async def failing(rig, command, mode, **data):
+    admin = rig.store.database.client.admin
+    data = {"failCommands": [command], "appName": "headrace", **data}
+    await admin.command("configureFailPoint", "failCommand", mode=mode, data=data)
+    try:
+        yield
+    finally:
+        await admin.command("configureFailPoint", "failCommand", mode="off")

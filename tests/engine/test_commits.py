@@ -11,19 +11,8 @@ from headrace import Unavailable
 from headrace.store import grouping, transaction
 from headrace.store.records import Change
 from headrace.store.transaction import Member
-from tests.engine.kit import human, process
+from tests.engine.kit import failing, human, process
 from tests.support import eventually_async
-
-
-@asynccontextmanager
-async def failing(rig, command, mode, **data):
-    admin = rig.store.database.client.admin
-    data = {"failCommands": [command], "appName": "headrace", **data}
-    await admin.command("configureFailPoint", "failCommand", mode=mode, data=data)
-    try:
-        yield
-    finally:
-        await admin.command("configureFailPoint", "failCommand", mode="off")
 
 
 async def commits(rig):

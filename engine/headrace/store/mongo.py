@@ -15,6 +15,7 @@ from headrace.store.abandoned import abort_abandoned_transactions
 from headrace.store.bell import Bell
 from headrace.store.failures import translated
 from headrace.store.grouping import GroupedCommits
+from headrace.store.lookups import Lookups
 from headrace.store.mailbox import MongoMailbox
 from headrace.store.records import (
     INSTANCES,
@@ -45,6 +46,7 @@ class MongoStore:
     def __init__(self, database: AsyncDatabase[Document]) -> None:
         self.database = database.with_options(database.codec_options.with_options(type_registry=DECIMALS))
         self._collections = {name: self.database[name] for name in schema.INDEXES}
+        self._instances, self._runs = Lookups(self.database[INSTANCES]), Lookups(self.database[RUNS])
         self.mailbox = MongoMailbox(self.database)
         self._bell = Bell(self.database)
         self._commits = GroupedCommits(self.database)
@@ -67,7 +69,7 @@ class MongoStore:
         await abort_abandoned_transactions(self.database)
 
     async def instance(self, instance_id: str) -> Instance | None:
-        document = await self._one(INSTANCES, instance_id)
+        document = await self._instances.get(instance_id)
         return codec.read_instance(document) if document else None
 
     async def instances(self, ids: Collection[str]) -> dict[str, Instance]:
@@ -81,7 +83,7 @@ class MongoStore:
         }
 
     async def run(self, run_id: str) -> Run | None:
-        document = await self._one(RUNS, run_id)
+        document = await self._runs.get(run_id)
         return codec.read_run(document) if document else None
 
     async def events(self, instance_id: str, after: int, limit: int | None) -> list[Document]:

@@ -1,0 +1,60 @@
+import asyncio
+
+import pytest
+
+from headrace import Unavailable
+from headrace.store.lookups import Lookups
+from tests.engine.kit import failing
+
+
+@pytest.fixture
+async def rows(store):
+    await store.database["rows"].insert_many({"_id": str(n), "n": n} for n in range(250))
+    return store.database["rows"]
+
+
+async def test_reads_at_once_share_queries_and_each_gets_its_own_row(rows):
+    lookups = Lookups(rows)
+    await rows.database.command("profile", 2)
+
+    *found, again, missing = await asyncio.gather(*map(lookups.get, [*map(str, range(250)), "7", "none"]))
+
+    assert ([row["n"] for row in found], again["n"], missing) == (list(range(250)), 7, None)
+    assert await rows.database["system.profile"].count_documents({"command.find": "rows"}) == 3
+
+
+async def test_a_stuck_read_neither_answers_nor_holds_up_later_callers(rows, monkeypatch):
+    lookups = Lookups(rows)
+    read, has_read, may_answer = lookups._read, asyncio.Event(), asyncio.Event()
+
+    async def slow(ids):
+        found = await read(ids)
+        if not has_read.is_set():
+            has_read.set()
+            await may_answer.wait()
+        return found
+
+    monkeypatch.setattr(lookups, "_read", slow)
+    early = asyncio.create_task(lookups.get("1"))
+    await has_read.wait()
+    await rows.update_one({"_id": "1"}, {"$set": {"n": -1}})
+    late = await lookups.get("1")
+    may_answer.set()
+
+    assert [(await early)["n"], late["n"]] == [1, -1]
+
+
+@pytest.mark.parametrize("odd", ["\ud800", "x" * 20_000_000], ids=["surrogate", "huge"])
+async def test_an_id_that_mongodb_would_refuse_spoils_no_other_read(rows, odd):
+    assert await asyncio.gather(*map(Lookups(rows).get, [odd, "1"])) == [None, {"_id": "1", "n": 1}]
+
+
+async def test_a_failure_or_a_cancelled_caller_ends_with_its_own_read(rig, rows):
+    lookups = Lookups(rows)
+    async with failing(rig, "find", "alwaysOn", errorCode=8):
+        failed = await asyncio.gather(lookups.get("1"), lookups.get("2"), return_exceptions=True)
+    assert list(map(type, failed)) == [Unavailable, Unavailable]
+
+    leaving, staying = (asyncio.create_task(lookups.get("1")) for _ in range(2))
+    asyncio.get_running_loop().call_soon(leaving.cancel)
+    assert (await staying)["n"] == 1
