@@ -16,7 +16,7 @@ from headrace_operator.kube.objects import DEFINITIONS, INSTANCES, Json, Key, Ki
 T = TypeVar("T")
 
 # A lone read is made at once. In a burst they are this far apart, so that each serves many starts.
-PACE_SECONDS = 0.05
+PACE_SECONDS = 0.1
 
 
 class FreshReads:
