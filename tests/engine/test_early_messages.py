@@ -89,6 +89,41 @@ async def test_racing_messages_and_catchers_pair_off_exactly(rig, rival):
     assert (await rig.run(WAITING)).status == "ACTIVE"
 
 
+def meanwhile(monkeypatch, owner, method, interloper):
+    """Lets the interloper run just before the method does."""
+    original = getattr(owner, method)
+
+    async def delayed(*arguments):
+        monkeypatch.setattr(owner, method, original)
+        await interloper()
+        return await original(*arguments)
+
+    monkeypatch.setattr(owner, method, delayed)
+
+
+async def test_a_repetition_is_not_kept_once_its_id_has_been_delivered(rig, rival, monkeypatch):
+    async def open_and_deliver():
+        await rival.run(WAITING)
+        await rival.correlate("paid", ttl=HOUR, message_id="m-1")
+
+    meanwhile(monkeypatch, rig.store.mailbox, "keep", open_and_deliver)
+
+    assert (await rig.correlate("paid", ttl=HOUR, message_id="m-1")).status == "COMPLETED"
+    assert await rig.store.database["messages"].count_documents({}) == 0
+
+
+async def test_a_delivery_drops_the_repetition_that_was_kept_meanwhile(rig, rival, monkeypatch):
+    async def keep_and_open():
+        assert await rival.correlate("paid", ttl=HOUR, message_id="m-1") is None
+        await rival.start("orders", business_key="o-1")
+
+    await rig.deploy(WAITING)
+    meanwhile(monkeypatch, rig.store, "listeners", keep_and_open)
+
+    assert (await rig.correlate("paid", ttl=HOUR, message_id="m-1")).status == "COMPLETED"
+    assert await rig.store.database["messages"].count_documents({}) == 0
+
+
 async def test_without_a_ttl_an_early_message_is_refused(engine):
     with pytest.raises(NotFound, match="give it a ttl"):
         await engine.correlate("paid")

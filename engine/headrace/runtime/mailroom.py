@@ -62,8 +62,10 @@ class Mailroom:
         await self._empty(address)  # Those that were kept come first.
         with suppress(Outrun):
             if receiver := await self._deliver(message, transient, kept=False):
+                if message.identified:  # A repetition may have been kept meanwhile.
+                    await self._mailbox.drop(message.id)
                 return receiver
-        if message.identified and (earlier := await self._mailbox.receiver(message.id)):
+        if earlier := await self._drop_if_delivered(message):
             return await self._store.instance(earlier)
         if ttl is None:
             raise NotFound(
@@ -71,7 +73,16 @@ class Mailroom:
             )
         await self._mailbox.keep(message, now)
         self._news.set()
+        if earlier := await self._drop_if_delivered(message):  # A repetition may have got through meanwhile.
+            return await self._store.instance(earlier)
         return None
+
+    async def _drop_if_delivered(self, message: Message) -> str | None:
+        """Returns the instance that has it."""
+        receiver = await self._mailbox.receiver(message.id) if message.identified else None
+        if receiver:
+            await self._mailbox.drop(message.id)
+        return receiver
 
     async def _deliver(self, message: Message, transient: Variables | None, *, kept: bool) -> Instance | None:
         def command(draft: Draft) -> None:
@@ -121,8 +132,7 @@ class Mailroom:
                     return
             except Outrun:
                 passed.append(message.id)
-                if message.identified and await self._mailbox.receiver(message.id):
-                    await self._mailbox.drop(message.id)
+                await self._drop_if_delivered(message)
             except LimitExceeded as error:
                 passed.append(message.id)
                 log.warning("A kept message does not fit the instance that waits for it. %s", error)
