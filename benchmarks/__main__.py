@@ -27,7 +27,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=3, help="how many to take the median of (default: 3)")
+    parser.add_argument("--rounds", type=int, default=5, help="how many to take the median of (default: 5)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies sizes and times (default: 1)")
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
