@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.pods.commands import soon
@@ -50,7 +52,8 @@ def started(release):
             declined={"type": "DEFAULT_END_EVENT"},
         ),
         *process("cancel", {"command": WAIT}),
-        *process("lose", {"command": WAIT}),
+        *process("delete", {"command": WAIT}),
+        *process("evict", {"command": WAIT}),
         *(part for name, (parameters, _) in FAILURES.items() for part in process(name, parameters)),
     )
     JOBS.wait("condition=Ready", "procdef", "--all")
@@ -66,7 +69,13 @@ def running_pod(name):
 
 
 def incident(name):
-    return soon(lambda: JOBS.status(name).get("incidents"))[0]["message"]
+    def settled():
+        status = JOBS.status(name)
+        return status if status.get("incidents") or "endNode" in status else None
+
+    status = soon(settled)
+    assert "endNode" not in status, "The step succeeded."
+    return status["incidents"][0]["message"]
 
 
 def test_a_container_gets_values_as_they_are_and_sets_variables():
@@ -87,8 +96,16 @@ def test_cancelling_an_instance_removes_its_pod():
 
 
 def test_a_deleted_pod_fails_its_step_even_if_it_exits_with_zero():
-    JOBS.kubectl("delete", running_pod("lose"))
-    assert "Pod" in incident("lose")
+    JOBS.kubectl("delete", running_pod("delete"))
+    assert "its Pod" in incident("delete")
+
+
+def test_a_drained_pod_fails_its_step_even_if_it_exits_with_zero():
+    name = running_pod("evict").removeprefix("pod/")
+    eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
+    path = f"/api/v1/namespaces/{JOBS.name}/pods/{name}/eviction"
+    JOBS.kubectl("create", "--raw", path, "-f", "-", stdin=eviction)
+    assert "its Pod" in incident("evict")
 
 
 @pytest.mark.parametrize("name", FAILURES)

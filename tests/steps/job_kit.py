@@ -69,7 +69,7 @@ class Controllers:
             "ownerReferences": [_reference(job) | {"controller": True}],
         }
         body = {"metadata": template["metadata"] | metadata, "spec": template["spec"]}
-        self._job_status(job, startTime=now())
+        self._job_status(job, startTime=job["metadata"]["creationTimestamp"])
         pod = self.call("POST", f"{self.core}/pods", body)
         self._job_status(job, active=1)
         return pod
@@ -83,6 +83,12 @@ class Controllers:
         pod = self.pod(job)
         self.container(pod, "Running", {"running": {"startedAt": now()}})
         return pod
+
+    def terminate(self, pod):
+        """Deletes a Pod, which stays in sight as it does until its kubelet has cleaned up."""
+        path = f"{self.core}/pods/{name_of(pod)}"
+        self.call("PATCH", path, {"metadata": {"finalizers": ["example.com/kubelet"]}})
+        return self.call("DELETE", path)
 
     def exit(self, job, code, message="", *, pod=None, reason=None, **status):
         ended = {"exitCode": code, "message": message, "reason": reason or ("Error" if code else "Completed")}

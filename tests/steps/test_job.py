@@ -133,11 +133,6 @@ def past_deadline(kube, job):
     kube.end(job, "DeadlineExceeded")
 
 
-def evicted(kube, job):
-    cause = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
-    kube.exit(job, 137, conditions=[cause])
-
-
 def unpullable(kube, job):
     waiting = {"reason": "ImagePullBackOff", "message": "Back-off pulling image"}
     kube.container(kube.pod(job), "Pending", {"waiting": waiting})
@@ -152,7 +147,6 @@ def collected(kube, job):
     ("fate", "cause"),
     [
         (past_deadline, "timeout of 600 s"),
-        (evicted, "PreemptionByScheduler"),
         (unpullable, "could not start. ImagePullBackOff: Back-off pulling image"),
         (collected, "lost its Pod"),
         (lambda kube, job: kube.exit(job, 137, reason="OOMKilled"), "code 137 (OOMKilled)"),
@@ -172,6 +166,49 @@ async def test_a_job_that_goes_wrong_fails_with_its_cause(engine, kube, fate, ca
     run = await start(engine, process(written, sensitiveVariables=["pin"]))
     fate(kube, kube.job(run))
     assert cause in (await incident(engine, run)).message
+
+
+def deleted(kube, job, code):
+    kube.exit(job, code, pod=kube.terminate(kube.run(job)))
+
+
+def preempted(kube, job, code):
+    cause = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+    kube.exit(job, code, conditions=[cause])
+
+
+def shut_down(kube, job, code):
+    pod = kube.run(job)
+    cause = {"reason": "Terminated", "message": "The node is shutting down."}
+    kube.call("PATCH", f"{kube.core}/pods/{name_of(pod)}/status", {"status": cause})
+    kube.exit(job, code, pod=pod)
+
+
+@pytest.mark.parametrize("code", [0, 143])
+@pytest.mark.parametrize(
+    ("stop", "cause"),
+    [
+        (deleted, "It was deleted."),
+        (preempted, "PreemptionByScheduler"),
+        (shut_down, "Terminated: The node is shutting down."),
+    ],
+)
+async def test_a_stopped_pod_fails_its_step_whatever_its_exit_code(engine, kube, stop, cause, code):
+    run = await start(engine, process({"errors": {"143": "DECLINED"}}))
+    stop(kube, kube.job(run), code)
+    assert (await incident(engine, run)).message.endswith(f"had its Pod stopped. {cause}")
+
+
+@pytest.mark.parametrize(("code", "end"), [(0, "done"), (3, "declined")])
+async def test_the_pod_that_replaces_a_stopped_one_gives_the_result(engine, kube, code, end):
+    """As when a queue suspends a Job and resumes it."""
+    run = await start(engine, process({"errors": {"3": "DECLINED"}}))
+    job = kube.job(run)
+    stopped = kube.terminate(kube.run(job))
+    kube.container(stopped, "Succeeded", {"terminated": {"exitCode": 0, "message": '{"pages": 1}'}})
+    kube.exit(job, code, '{"pages": 3}')
+    ended = await engine.wait(run, timeout=20)
+    assert (ended.end_node, ended.variables) == (end, {"pages": 3})
 
 
 async def test_a_full_quota_is_waited_for_until_the_start_timeout(engine, kube):

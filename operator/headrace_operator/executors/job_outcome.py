@@ -27,7 +27,7 @@ def condition(resource: Json, kind: str) -> Json | None:
 
 
 def has_ended(job: Json) -> bool:
-    """A Pod's exit code is not enough: one that is stopped may still exit with 0."""
+    """A Pod's exit code is not enough: one that is stopped at the deadline may still exit with 0."""
     return bool(condition(job, "Complete") or condition(job, "Failed"))
 
 
@@ -41,14 +41,16 @@ def result(job: Json, pods: Sequence[Json], step: JobStep) -> Answer:
     failed = condition(job, "Failed")
     if failed and failed.get("reason") == "DeadlineExceeded":
         raise timed_out(job)
-    pod = max(pods, key=lambda pod: pod["status"].get("phase") == "Succeeded", default=None)
+    # A Job that was suspended and resumed may still have its earlier, stopped Pod.
+    pod = min(pods, key=lambda pod: (bool(_disruption(pod)), _phase(pod) != "Succeeded"), default=None)
     if pod is None:
         raise Failure(
             f"{_subject(job)} lost its Pod, which was deleted with its result unread.", "JobPodLost"
         )
-    ended = _state(pod).get("terminated")
-    if failed and (cause := _disruption(pod)):
+    # Even if the Job is Complete: Kubernetes may count a Pod that answers SIGTERM with 0 as a success.
+    if cause := _disruption(pod):
         raise Failure(f"{_subject(job)} had its Pod stopped. {cause}", "JobPodLost")
+    ended = _state(pod).get("terminated")
     if ended is None or (failed and ended["exitCode"] == 0):
         raise Failure(f"{_subject(job)} ended with no result. {_told(failed or {})}", "JobFailed")
     code, message = ended["exitCode"], ended.get("message", "")
@@ -68,7 +70,7 @@ def result(job: Json, pods: Sequence[Json], step: JobStep) -> Answer:
 
 def has_started(job: Json, pods: Sequence[Json]) -> bool:
     counted = job["status"].get("failed") or job["status"].get("succeeded")
-    return bool(counted) or any(pod["status"].get("phase", "Pending") != "Pending" for pod in pods)
+    return bool(counted) or any(_phase(pod) != "Pending" for pod in pods)
 
 
 def obstacle(job: Json, pods: Sequence[Json], refusals: Sequence[Json]) -> tuple[str, bool]:
@@ -111,6 +113,10 @@ def _disruption(pod: Json) -> str:
     if told := condition(pod, "DisruptionTarget") or (pod["status"].get("reason") and pod["status"]):
         return _told(told)
     return "It was deleted." if pod["metadata"].get("deletionTimestamp") else ""
+
+
+def _phase(pod: Json) -> str:
+    return str(pod["status"].get("phase", "Pending"))
 
 
 def _state(pod: Json) -> Json:
