@@ -13,7 +13,7 @@ FAILURES = {
     "no-program": ({"command": ["/absent"]}, "/absent"),
     "bad-image": ({"image": "localhost/UPPER:1"}, "InvalidImageName"),
     "no-key": ({"secretEnv": {"TOKEN": {"name": "billing", "key": "absent"}}}, "absent"),
-    "timeout": ({"command": WAIT, "timeout": "PT10S"}, "timeout of 10 s"),
+    "timeout": ({"command": WAIT, "timeout": "PT30S"}, "timeout of 30 s"),  # Its Pod must start by then.
     "long": ({"command": ["sh", "-c", "seq 3000 > /dev/termination-log"]}, "was cut"),
 }
 
