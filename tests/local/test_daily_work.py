@@ -1,9 +1,10 @@
-"""The day-to-day commands and the KYC example's README, played on `headrace up`."""
+"""The day-to-day commands and the READMEs, played on `headrace up`."""
 
 import json
 import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,25 +15,46 @@ from tests.support import eventually
 from tests.support.program import clean_environment
 
 
+def shell_blocks(page):
+    return re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def play(blocks, stack, folder):
+    """What the blocks print in a new terminal, whose PATH has no `headrace` until it sources `env`."""
+    bare = [entry for entry in os.get_exec_path() if not shutil.which("headrace", path=entry)]
+    script = "\n".join(['. "$0"; cd "$1"', *blocks])
+    command = ["sh", "-ec", script, stack.directory / "env", folder]
+    env = clean_environment() | {"PATH": os.pathsep.join([*bare, os.defpath])}
+    shell = Child("README", command, folder / "readme.out", env)
+    try:
+        eventually(lambda: shell.process.poll() is not None, timeout=120)
+    finally:
+        shell.kill()  # With what it left in the background.
+        print(printed := shell.log.read_text())
+    assert shell.process.returncode == 0
+    return printed
+
+
+def test_the_first_screen_of_the_readme_takes_an_order_through_its_review(up, tmp_path):
+    shutil.copytree(shipped("examples") / "order", tmp_path / "examples" / "order")
+    block = shell_blocks(Path(__file__).parents[2] / "README.md")[1]
+
+    printed = play([block.removeprefix("source .headrace/env\n")], up().ready(), tmp_path)
+
+    assert re.search(r"EXTERNAL_TASK_COMPLETED +review", printed)
+    assert re.search(r"[1-9]\d* passed, 0 failed", printed)
+
+
 def test_the_readme_takes_a_match_through_a_four_eyes_review(up, tmp_path):
     port, example = free_port(), tmp_path / "examples" / "kyc"
     example.mkdir(parents=True)
     for file in (shipped("examples") / "kyc").glob("*.*"):
         (example / file.name).write_text(file.read_text().replace("8099", str(port)))
-    launch, *blocks = re.findall(r"```sh\n(.*?)```", (example / "README.md").read_text(), re.DOTALL)
+    launch, *blocks = shell_blocks(example / "README.md")
     stack = up(**dict([launch.split()[0].split("=")])).ready()
 
-    script = "\n".join(['. "$0"; cd "$1"', *blocks])
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    command = ["sh", "-ec", script, stack.directory / "env", tmp_path]
-    shell = Child("README", command, tmp_path / "readme.out", clean_environment() | {"PATH": path})
-    try:
-        eventually(lambda: shell.process.poll() is not None, timeout=120)
-    finally:
-        shell.kill()  # With the worker and the service.
-        print(printed := shell.log.read_text())
+    printed = play(blocks, stack, tmp_path)
 
-    assert shell.process.returncode == 0
     assert re.search(r'matches +\["Example Front"\]', printed)
     assert re.search(r"passportNumber +\(masked\)", printed)
     assert 'someone else must do "review"' in printed

@@ -18,7 +18,7 @@ from headrace_operator.local.child import Child, answers
 from headrace_operator.local.cluster import Cluster, write_private
 from headrace_operator.local.mongod import Mongod
 from headrace_operator.local.ports import LOOPBACK, free_port
-from headrace_operator.local.program import spawn
+from headrace_operator.local.program import HEADRACE, spawn
 
 _PROGRAMS = ("serve", "operator", "sidecar")
 _LOCK = "headrace.lock"
@@ -135,6 +135,10 @@ def _write_env(directory: Path, variables: Mapping[str, str]) -> None:
     if not (link.exists() and link.samefile(kubectl)):
         link.unlink(missing_ok=True)
         link.symlink_to(kubectl)
+    # Ours may be in a virtual environment that the other terminal has not activated, as with `make up`.
+    launcher = tools / "headrace"
+    write_private(launcher, f'#!/bin/sh\nexec {shlex.join(HEADRACE)} "$@"\n')
+    launcher.chmod(0o700)
     lines = [f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()]
     lines.append(f'export PATH={shlex.quote(str(tools))}{os.pathsep}"$PATH"\n')
     write_private(directory / "env", "".join(lines))
