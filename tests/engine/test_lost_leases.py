@@ -10,6 +10,7 @@ from headrace.common.clock import ManualClock
 from headrace.common.errors import Conflict, Unavailable
 from headrace.common.jobs import JobResult
 from headrace.definition.job_step import JOB
+from headrace.definition.steps import HTTP
 from headrace.runtime.jobs import handler_chain
 from headrace.store.memory import MemoryStore
 from tests.engine.kit import EPOCH, Rig, process, task
@@ -300,43 +301,28 @@ async def test_a_handler_that_blocks_its_engine_gets_an_incident(site):
     assert len(await site.incidents()) == 1
 
 
-@pytest.fixture
-def renewals(monkeypatch):
-    """Renews an engine's leases, as if its handlers had run for six seconds."""
-    monkeypatch.setattr(handler_chain, "SLOW_SECONDS", 0)
-
-    async def renew(site, engine):
-        await site.passes(6, busy=[engine])
-        await engine.runtime._local_jobs.renew_leases()
-
-    return renew
-
-
-@pytest.mark.parametrize(("renewed", "incidents"), [(True, 0), (False, 1)])
-async def test_a_job_step_that_is_only_waiting_outlives_crashes_of_serve(site, renewals, renewed, incidents):
+@pytest.mark.parametrize(
+    ("step", "parameters"), [(JOB, {"image": "shop/report"}), (HTTP, {"url": "https://shop.example/ship"})]
+)
+async def test_a_built_in_step_outlives_crashes_of_serve_until_they_are_too_many(site, step, parameters):
     other = await site.engine()
-    await site.start(other, process(ship=task(JOB, "end", **{"with": {"image": "shop/report"}})))
+    await site.start(other, process(ship=task(step, "end", **{"with": parameters})))
 
-    for _ in range(3):
-        await take_again(site, serve := await site.engine(JOB, hangs))
-        if renewed:
-            first = await site.lease()
-            await renewals(site, serve)
-            await eventually_async(lambda first=first: _differs(site, first), interval=0)
+    while not await site.incidents() and len(site.engines) < 50:
+        await take_again(site, await site.engine(step, hangs))
         await site.passes(30, other)
 
-    assert len(await site.incidents()) == incidents
+    [message] = await site.incidents()
+    assert "lost in 27 outages" in message
 
 
-async def _differs(site, lease):
-    return await site.lease() != lease
-
-
-async def test_a_clean_stop_gives_back_a_lease_that_is_being_renewed(site, renewals):
+async def test_a_clean_stop_gives_back_a_lease_that_is_being_renewed(site, monkeypatch):
+    monkeypatch.setattr(handler_chain, "SLOW_SECONDS", 0)
     await site.start(await site.engine())
     await take_again(site, engine := await site.engine("ship", hangs))
     engine.store.open.clear()
-    await renewals(site, engine)
+    await site.passes(6, busy=[engine])
+    await engine.runtime._local_jobs.renew_leases()
 
     asyncio.get_running_loop().call_later(0.01, engine.store.open.set)
     await engine.runtime.close(0)

@@ -8,7 +8,7 @@ from headrace import Conflict, NotFound
 from headrace.operations import bulk
 from headrace.operations.service import Operations
 from headrace.runtime import actions
-from headrace.store.mongo.queries.search import InstanceFilter
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
 from tests.engine.kit import attempts, call, human, process, raises, task
 
 ACTIVE = InstanceFilter(definition_keys={"orders"}, statuses=["ACTIVE"])

@@ -43,7 +43,7 @@ class Lease(Struct, frozen=True, omit_defaults=True, gc=False):
     until: datetime
     # The first release drops the rest, and the lease then counts if it is lost.
     epoch: str | None = None  # of the heartbeat of the engine that gave or last renewed it
-    embedded: bool = False  # its handler runs in that engine, and could crash or block it
+    embedded: bool = False  # a user's handler runs in that engine, and could crash or block it
     prolonged: bool = False  # after an outage, which is done once
 
 

@@ -16,7 +16,6 @@ from headrace.common.jobs import ActivatedJob
 from headrace.common.single_flight import resolve
 from headrace.common.variables import Variables
 from headrace.definition.expressions.cost import BudgetExceeded
-from headrace.definition.job_step import JOB
 from headrace.interpreter.commands import jobs
 from headrace.interpreter.context import Command, ExecutionContext
 from headrace.interpreter.interpret import interpret
@@ -105,7 +104,7 @@ class HandlerChain:
         token = context.instance.tokens[self._token_id]
         assert token.job is not None
         self._job_id, self._job_name = activation_id(context.instance, token), token.job.name
-        self._lease = self._host.lease(new_lease_token())
+        self._lease = self._host.lease(new_lease_token(), self._job_name)
         jobs.take_offered(context, self._token_id, self._lease)
 
     def begin(self, committed: ExecutionContext) -> asyncio.Future[Instance] | None:
@@ -259,9 +258,7 @@ class HandlerChain:
             resolve(self._settled, self._committed)
 
     async def _renew(self) -> None:
-        # The Job step only waits by now, often for hours. If its result is what kills an engine, the next
-        # one dies before it renews, and that counts.
-        self._lease = self._host.lease(self._lease.token, may_crash=self._job_name != JOB)
+        self._lease = self._host.lease(self._lease.token, self._job_name)
         held = False
         try:
             self._step(partial(jobs.extend, job_id=self._job_id, lease=self._lease))

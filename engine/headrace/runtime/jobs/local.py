@@ -7,6 +7,8 @@ from headrace.common.background import Background
 from headrace.common.clock import Clock
 from headrace.common.handlers import Handlers
 from headrace.common.tracing import traced
+from headrace.definition.job_step import JOB
+from headrace.definition.steps import HTTP
 from headrace.interpreter.commands import jobs
 from headrace.interpreter.context import Command, ExecutionContext
 from headrace.interpreter.state import Instance, Lease, Token
@@ -80,8 +82,10 @@ class LocalJobExecutor:
             return False  # It must first record its outage, which may be what lost the others.
         return self.accepting and not context.held and jobs.is_offered(token, self.names, context.now)
 
-    def lease(self, token: str, *, may_crash: bool = True) -> Lease:
-        return Lease(token, self.clock.now() + self.lease_time, self._heartbeat.epoch, may_crash)
+    def lease(self, token: str, job_name: str) -> Lease:
+        # Built-in steps run no user's code, so the death of their engine is an outage like any other.
+        embedded = job_name not in (HTTP, JOB)
+        return Lease(token, self.clock.now() + self.lease_time, self._heartbeat.epoch, embedded)
 
     def add(self, instance_id: str, chain: HandlerChain) -> None:
         self._running.setdefault(instance_id, set()).add(chain)
