@@ -28,7 +28,6 @@ class Case:
     matches: Callable[[Fact], object]
     fields: Json = field(default_factory=dict)
     order: Callable[[Fact], Any] | None = None  # by default, newest first
-    indexed: bool = True  # False if it has to read every match
 
     def expected(self, facts: Sequence[Fact], page: int = 0) -> Page:
         found = list(filter(self.matches, facts))
@@ -142,15 +141,28 @@ def _variables() -> Iterator[Case]:
 
 
 def _orders() -> Iterator[Case]:
-    def ordered(name: str, order: Callable[[Fact], Any], indexed: bool = True) -> Case:
-        return Case(
-            f"Instances: by {name}", _SEARCH, bool, {"orderBy": name, "ascending": True}, order, indexed
-        )
+    def ordered(name: str, order: Callable[[Fact], Any]) -> Case:
+        return Case(f"Instances: by {name}", _SEARCH, bool, {"orderBy": name, "ascending": True}, order)
 
     yield ordered("startedAt", _oldest)
     yield ordered("id", lambda it: it.id)
     yield ordered("businessKey", lambda it: it.number)
-    yield ordered("endedAt", lambda it: (not it.is_running, it.id), indexed=False)
+    yield ordered("status", lambda it: (it.status, it.id))
+    yield ordered("endedAt", lambda it: (not it.is_running, it.id))
+    yield Case(
+        "Instances: last ended first",
+        _SEARCH,
+        bool,
+        {"orderBy": "endedAt", "ascending": False},
+        lambda it: (it.is_running, it.number),
+    )
+    yield Case(
+        "Instances: 300 versions, by processDefinitionId",
+        _SEARCH,
+        lambda it: it.key == "order",
+        {"processDefinitionKeys": ["order"], "orderBy": "processDefinitionId", "ascending": True},
+        lambda it: (it.version, it.id),
+    )
 
 
 def _tasks() -> Iterator[Case]:

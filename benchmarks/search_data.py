@@ -61,6 +61,10 @@ class Fact(NamedTuple):
         return self.kind in _RUNNING
 
     @property
+    def status(self) -> str:
+        return "ACTIVE" if self.is_running else "CANCELLED" if self.kind == "cancelled" else "COMPLETED"
+
+    @property
     def node(self) -> str | None:
         nodes = {"approve": "approve", "own": "approve", "incident": "step1"}
         return nodes.get(self.kind, "review") if self.is_running else None

@@ -11,8 +11,10 @@ from headrace.common.errors import Unavailable
 from headrace.common.ids import instance_of
 from headrace.operations.task_search import only_for
 from headrace.runtime.runtime import Runtime
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
 from headrace.store.mongo.queries.search import Window
 from headrace.store.mongo.queries.tasks import TaskFilter
+from headrace.store.records import INSTANCES
 from tests.api.flows import REVIEW, row
 from tests.api.kit import Client
 
@@ -47,6 +49,9 @@ async def test_later_pages_follow_on_with_any_limit_to_the_count(year, server, s
         "Instances: overdue",
         "Instances: a common value, running",
         "Instances: by businessKey",
+        "Instances: by status",
+        "Instances: last ended first",
+        "Instances: 300 versions, by processDefinitionId",
         "Tasks: overdue, oldest first",
         "Inbox: to do, with four eyes",
     ):
@@ -57,6 +62,40 @@ async def test_later_pages_follow_on_with_any_limit_to_the_count(year, server, s
             found = await case.ask(session, server.url, cap, page)
             case.verify(found, case.expected(year.facts, page), cap, page)
             assert found.capped == (cap in (0, CAP) and page < last), (case.name, page, cap)
+
+
+@pytest.mark.parametrize("field", ["endedAt", "status", "processDefinitionId"])
+@pytest.mark.parametrize("direction", [1, -1])
+async def test_every_page_is_in_the_order_that_a_plain_sort_gives(year, store, field, direction):
+    await year.hold(FEW)
+    order = [(field, direction), ("_id", direction)]
+    for wanted in (
+        InstanceFilter(tenants=["team-1", "team-2", "team-3"]),
+        InstanceFilter(definition_keys=["claim"], statuses=["ACTIVE", "CANCELLED"]),
+        InstanceFilter(definition_keys=["claim"], active_node="review"),
+        InstanceFilter(variables={"country": '"IS"'}),
+        InstanceFilter(outcome="Failed"),
+        InstanceFilter(ids=[it.id for it in year.facts[::100]]),
+    ):
+        query = await store.queries.instances(wanted)
+        expected = [it["_id"] for it in year.database[INSTANCES].find(query.filter, sort=order)]
+        size = len(expected) // 5
+        pages = [await store.queries.page(query, order, Window(it, size), None) for it in range(8)]
+        assert [row for ids, _ in pages for row in ids] == expected, wanted
+        assert {total for _, total in pages} == {(len(expected), False)}
+
+
+async def test_a_migration_reads_little_for_a_page_of_400_versions(year, store):
+    await year.hold(MANY)
+    versions = await store.queries.version_ids(["shop"], None)
+    expected = [it.id for it in reversed(year.facts) if it.is_running and it.tenant == "shop"]
+    first = await store.active_on("shop", versions, None, 10)
+
+    with year.examined() as totals:
+        second = await store.active_on("shop", versions, first[-1], 10)
+
+    assert [it.id for it in first + second] == expected[:20]
+    assert totals["keys"] < len(expected) * 2 // 3
 
 
 async def test_the_library_and_the_client_list_every_match_once(year, server):
@@ -117,8 +156,7 @@ async def test_a_first_page_reads_little_more_among_ten_times_the_instances(year
             assert ids == [it.id for it in reversed(year.facts) if it.kind == kind][:SIZE]
             examined[group].append(totals)
 
-    growing = {name: totals for name, totals in examined.items() if grows(*totals)}
-    assert list(growing) == [it.name for it in cases(year.now) if not it.indexed], growing
+    assert {name: totals for name, totals in examined.items() if grows(*totals)} == {}
 
 
 async def test_a_node_that_is_open_to_a_group_in_one_version_only_is_listed_only_there(mongodb_uri):

@@ -12,7 +12,9 @@ from headrace.interpreter.state import Instance
 from headrace.library.snapshot import ExternalTask, Incident, ProcessInstance, snapshot
 from headrace.operations.catalog import list_processes
 from headrace.runtime.runtime import Runtime
-from headrace.store.mongo.queries.search import NEWEST_FIRST, InstanceFilter, Order, Query
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
+from headrace.store.mongo.queries.paging import Order, Query
+from headrace.store.mongo.queries.search import NEWEST_FIRST
 from headrace.store.mongo.queries.tasks import OLDEST_FIRST, TaskFilter
 
 PAGE_SIZE = 100

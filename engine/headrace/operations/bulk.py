@@ -22,7 +22,8 @@ from headrace.operations.erasure import Eraser
 from headrace.runtime.actions import Action, EraseAction
 from headrace.runtime.commands import CommitConflict
 from headrace.runtime.runtime import Runtime
-from headrace.store.mongo.queries.search import InstanceFilter, Query
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
+from headrace.store.mongo.queries.paging import Query
 from headrace.store.records import RECEIPTS, ConditionalWrite, Document, receipt
 
 INSTANCES_LIMIT = 1_000_000

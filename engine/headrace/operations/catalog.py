@@ -2,7 +2,8 @@
 
 from headrace.common.replies.definitions import ProcessReply, VersionReply
 from headrace.operations.migration_status import migration_progress
-from headrace.store.mongo.queries.search import Among, InstanceFilter
+from headrace.store.mongo.queries.conditions import Among
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
 from headrace.store.mongo.store import MongoStore
 
 

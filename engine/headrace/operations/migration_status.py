@@ -7,7 +7,7 @@ from headrace.common.replies.definitions import BlockedReply, MigrationReply
 from headrace.interpreter.state import Status
 from headrace.runtime.version_history import VersionHistory
 from headrace.store import codec
-from headrace.store.mongo.queries.search import InstanceFilter
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
 from headrace.store.mongo.store import MongoStore
 from headrace.store.records import INSTANCES, MIGRATIONS, VERSIONS
 

@@ -13,7 +13,7 @@ from headrace.operations.bulk import BulkOperations
 from headrace.operations.erasure import Eraser
 from headrace.runtime.actions import Action
 from headrace.runtime.runtime import Runtime
-from headrace.store.mongo.queries.search import InstanceFilter
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
 
 LEASE_SECONDS = 5
 POLL_SECONDS = 1

@@ -13,7 +13,8 @@ from headrace.interpreter.process import Process
 from headrace.interpreter.state import Instance
 from headrace.interpreter.views import open_tasks
 from headrace.runtime.runtime import Runtime
-from headrace.store.mongo.queries.search import Among, Query, among
+from headrace.store.mongo.queries.conditions import Among, among
+from headrace.store.mongo.queries.paging import Query
 from headrace.store.mongo.queries.tasks import TaskFilter
 
 # Of each version. Beyond it a total may be too high, but `may_complete` still keeps a task off the page.

@@ -23,7 +23,8 @@ from headrace.api.schemas.responses import json_response
 from headrace.api.streaming import Batched, StreamedJson, rows
 from headrace.common.errors import InvalidInput, NotFound
 from headrace.common.replies.incidents import IncidentGroupReply, IncidentPageReply, IncidentReply
-from headrace.store.mongo.queries import search
+from headrace.store.mongo.queries import paging
+from headrace.store.mongo.queries.search import Window
 from headrace.store.records import INCIDENTS, Document
 
 router = routes("Incidents")
@@ -42,7 +43,7 @@ async def _query(
     nodes: Annotated[Several, Query(alias="task-definition-id")] = None,
     tenant_ids: Annotated[Several, Query(alias="tenant-id")] = None,
     message: Annotated[str | None, Query(description="The whole message.")] = None,
-) -> search.Query:
+) -> paging.Query:
     if not {"OPEN", "RESOLVED"}.issuperset(listed(status) or ()):
         raise InvalidInput('status: write "OPEN" or "RESOLVED".')
     return await context.queries.incidents(
@@ -56,7 +57,7 @@ async def _query(
     )
 
 
-Filtered = Annotated[search.Query, Depends(_query)]
+Filtered = Annotated[paging.Query, Depends(_query)]
 
 
 @router.get("/incidents", **returns(IncidentPageReply, capped=True))
@@ -68,7 +69,7 @@ async def list_incidents(
     count_limit: CountLimit = None,
 ) -> Response:
     """Incidents, newest first."""
-    window = search.Window(page, size)
+    window = Window(page, size)
     ids, total = await context.queries.page(query, _NEWEST_FIRST, window, count_limit)
     return page_response(IncidentPageReply, rows(context, INCIDENTS, ids, incident_reply), total, window)
 
@@ -112,12 +113,10 @@ async def list_instance_incidents(
     except NotFound:
         return json_response([], headers={TOTAL_HEADER: "0"})
     query = await context.queries.incidents([instance.tenant], instance_ids=[id])
-    return list_response(
-        await find(context, query, search.Window(page, size)), await context.queries.count(query)
-    )
+    return list_response(await find(context, query, Window(page, size)), await context.queries.count(query))
 
 
-async def find(context: RequestContext, query: search.Query, window: search.Window) -> Batched:
+async def find(context: RequestContext, query: paging.Query, window: Window) -> Batched:
     ids = await context.queries.ids(query, _NEWEST_FIRST, window)
     return rows(context, INCIDENTS, ids, incident_reply)
 

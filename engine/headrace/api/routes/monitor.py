@@ -11,7 +11,8 @@ from headrace.api.routes.definitions import readable_version
 from headrace.api.routing import routes
 from headrace.api.schemas.responses import json_response
 from headrace.common.ids import instance_of
-from headrace.store.mongo.queries.search import NEWEST_FIRST, InstanceFilter, Window
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
+from headrace.store.mongo.queries.search import NEWEST_FIRST, Window
 
 router = routes("Monitor")
 

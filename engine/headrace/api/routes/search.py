@@ -35,7 +35,8 @@ from headrace.common.replies.instances import (
     SummaryPageReply,
     SummaryReply,
 )
-from headrace.store.mongo.queries.search import NEWEST_FIRST, InstanceFilter, Window
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
+from headrace.store.mongo.queries.search import NEWEST_FIRST, Window
 from headrace.store.records import INSTANCES
 
 router = routes("Instances")

@@ -21,7 +21,7 @@ from headrace.common.replies.definitions import (
     StatisticsReply,
 )
 from headrace.interpreter.process import BEHAVIOURS
-from headrace.store.mongo.queries.search import InstanceFilter
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
 from headrace.store.mongo.queries.tasks import TaskFilter
 from headrace.store.records import Document
 

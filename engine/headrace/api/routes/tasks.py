@@ -34,7 +34,9 @@ from headrace.common.replies.instances import (
 from headrace.common.replies.tasks import ExternalTaskReply, FormReply
 from headrace.interpreter.state import Instance, token_of
 from headrace.operations.task_search import may_complete, only_for
-from headrace.store.mongo.queries import search
+from headrace.store.mongo.queries import paging
+from headrace.store.mongo.queries.conditions import Among
+from headrace.store.mongo.queries.search import Window
 from headrace.store.mongo.queries.tasks import TaskFilter
 from headrace.store.records import INSTANCES, TASKS
 
@@ -71,9 +73,7 @@ async def _filter(
     for_me: ForMe = False,
     overdue: bool | None = None,
 ) -> TaskFilter:
-    tenants: search.Among = await context.authorizer.require_list(
-        RESOURCE, listed(tenant_id), listed(tenant_ids)
-    )
+    tenants: Among = await context.authorizer.require_list(RESOURCE, listed(tenant_id), listed(tenant_ids))
     if for_me and not await context.authorizer.allows(Permission("update", RESOURCE, None)):
         tenants = [
             it
@@ -102,7 +102,7 @@ async def _query(
     for_me: bool,
     first: int | None = None,
     by_due_date: bool = False,
-) -> search.Query:
+) -> paging.Query:
     runtime = context.runtime
     query = await runtime.store.tasks.query(wanted, runtime.clock.now())
     if not for_me:
@@ -122,7 +122,7 @@ async def list_tasks(
     count_limit: CountLimit = None,
 ) -> Response:
     """Open tasks, oldest or soonest due first."""
-    window, by_due_date = search.Window(page, size), order_by == "dueAt"
+    window, by_due_date = Window(page, size), order_by == "dueAt"
     first = None if count_limit is None else max(count_limit, window.start + size) + 1
     query = await _query(context, wanted, for_me, first, by_due_date)
     ids, total = await context.runtime.store.tasks.page(query, window, count_limit, by_due_date=by_due_date)

@@ -7,7 +7,7 @@ from pymongo import ReplaceOne
 from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.store.mongo.errors import translated
-from headrace.store.mongo.queries.search import Query
+from headrace.store.mongo.queries.paging import Query
 from headrace.store.records import INSTANCES, OPERATION_FAILURES, OPERATION_PAGES, OPERATIONS, Document
 
 KEPT_FOR = timedelta(days=30)

@@ -30,9 +30,10 @@ from headrace.store.mongo.outbox.backlog import Backlog
 from headrace.store.mongo.outbox.blocked_instances import BlockedInstances
 from headrace.store.mongo.outbox.outbox import Outbox
 from headrace.store.mongo.outbox.status import server_time
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
 from headrace.store.mongo.queries.overview import Overview
 from headrace.store.mongo.queries.resources import ResourceRecords
-from headrace.store.mongo.queries.search import InstanceFilter, Queries
+from headrace.store.mongo.queries.search import Queries
 from headrace.store.mongo.queries.sizes import DocumentSizes
 from headrace.store.mongo.queries.tasks import TaskQueries
 from headrace.store.mongo.queries.workload import Workload, read_workload
@@ -202,16 +203,11 @@ class MongoStore:
             tenants=None if tenant is None else [tenant],
             definition_ids=definition_ids,
             statuses=[Status.ACTIVE.value],
-            started_after=after.started_at if after else None,
         )
-        query = await self.queries.instances(wanted)
-        later = {"$nor": [{"startedAt": after.started_at, "_id": {"$lte": after.id}}]} if after else {}
-        order = [("startedAt", 1), ("_id", 1)]
-        with translated():
-            rows = self._collections[INSTANCES].find(
-                query.filter | later, ["startedAt"], hint=query.hint, sort=order, limit=limit
-            )
-            return [Position(row["startedAt"], row["_id"]) async for row in rows]
+        query, order = await self.queries.instances(wanted), [("startedAt", 1), ("_id", 1)]
+        last = {"startedAt": after.started_at, "_id": after.id} if after else None
+        rows = await self.queries.rows_after(query, order, last, limit)
+        return [Position(row["startedAt"], row["_id"]) for row in rows]
 
     async def run(self, run_id: str) -> Run | None:
         document = await self._runs.get(run_id)

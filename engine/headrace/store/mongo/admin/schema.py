@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 
 from pymongo import IndexModel, ReturnDocument
@@ -54,6 +55,7 @@ def _index(name: str, *fields: str, only: Document | None = None) -> IndexModel:
 
 _PRESENT = {"$exists": True}
 _ASSIGNED = {"assignee": _PRESENT}
+_ENDED = {"endedAt": {"$gte": datetime.min.replace(tzinfo=UTC)}}
 _FLAGGED = {"flags": {"$gt": ""}}
 _TASK_PLACE = ("tenantId", "type", "processDefinitionId", "taskDefinitionId")
 _UNMATCHED = _index("unmatched_idx", "unmatched", only={"unmatched": True})
@@ -63,6 +65,7 @@ INDEXES: dict[str, list[IndexModel]] = {
     INSTANCES: [
         _index("declared_idx", "tenantId", "resource.name", only={"resource": _PRESENT, "status": "ACTIVE"}),
         _index("list_idx", "tenantId", "processDefinitionId", "status", "startedAt", "_id"),
+        _index("ended_idx", "tenantId", "processDefinitionId", "status", "endedAt", "_id", only=_ENDED),
         _index("business_key_idx", "businessKey"),
         # Every variable has an entry, so this has only short fields that never change.
         _index("value_idx", "variables.term", "tenantId", "startedAt"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.store.mongo.errors import translated
-from headrace.store.mongo.queries.search import Query
+from headrace.store.mongo.queries.paging import Query
 from headrace.store.records import INSTANCES, OUTBOX, VERSIONS, Document
 
 _EVENTS_READ = 50_000

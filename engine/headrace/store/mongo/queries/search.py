@@ -31,12 +31,12 @@ from headrace.store.mongo.queries.paging import (
     Order,
     PageReader,
     Query,
-    Scan,
     Total,
     bounded,
     page_total,
     time_limit,
 )
+from headrace.store.mongo.queries.sections import read_sections, sections_of, whole
 from headrace.store.records import (
     INCIDENTS,
     INSTANCES,
@@ -47,20 +47,7 @@ from headrace.store.records import (
     Document,
 )
 
-__all__ = [
-    "NEWEST_FIRST",
-    "Among",
-    "InstanceFilter",
-    "Order",
-    "Queries",
-    "Query",
-    "Window",
-    "among",
-    "rows_of",
-]
-
 NEWEST_FIRST: Order = (("startedAt", -1), ("_id", -1))
-_ORDERED_BY = {"_id": "_id_", "businessKey": "business_key_idx"}
 _MERGED_PARTS = 20
 _MERGED_ROWS = 2_000
 _GROUPS = 1_000
@@ -198,31 +185,39 @@ class Queries:
             rows = [row for it in readers for row in await it.rows(0, start + size + 1)]
             rows.sort(key=itemgetter("startedAt", "_id"), reverse=order[0][1] < 0)
             rows = rows[start : start + size + 1]
+        elif (sections := sections_of(query, order)) != [whole(query, order)]:
+            readers = [self._reader(query, NEWEST_FIRST)]
+            rows = await read_sections(self._database, sections, start, size + 1)
         else:
             readers = [self._reader(query, order)]
             rows = await readers[0].rows(start, size + 1)
         return [row["_id"] for row in rows[:size]], await page_total(readers, start, size, len(rows), cap)
 
     def _reader(self, query: Query, order: Order) -> PageReader:
-        if query.collection == INSTANCES and query.scans and (index := _ORDERED_BY.get(order[0][0])):
-            query = query._replace(scans=[*query.scans, Scan(index)])
-        return PageReader(self._database, query, order)
+        return PageReader(self._database, *whole(query, order))
+
+    async def rows_after(
+        self, query: Query, order: Order, last: Document | None, limit: int
+    ) -> list[Document]:
+        """Returns the rows that follow `last`, in the order of one field and the id, with those two."""
+        if last is not None:
+            (name, direction), _ = order
+            beyond = "$gt" if direction > 0 else "$lt"
+            query = query.narrowed(**{name: {f"{beyond}e": last[name]}})
+            done = {name: last[name], "_id": {"$not": {beyond: last["_id"]}}}
+            query.filter["$nor"] = [*query.filter.get("$nor", ()), done]
+        return await self._reader(query, order).rows(0, limit)
 
     async def every_id(self, query: Query, order: Order, at_once: int) -> AsyncIterator[str]:
         """Yields all ids in the order of one field and the id. Rows that go meanwhile make it miss none."""
-        (name, direction), _ = order
-        beyond = "$gt" if direction > 0 else "$lt"
-        rest = query
+        last = None
         while True:
-            rows = await self._reader(rest, order).rows(0, at_once)
+            rows = await self.rows_after(query, order, last, at_once)
             for row in rows:
                 yield row["_id"]
             if len(rows) < at_once:
                 return
             last = rows[-1]
-            rest = query.narrowed(**{name: {f"{beyond}e": last[name]}})
-            done = {name: last[name], "_id": {"$not": {beyond: last["_id"]}}}
-            rest.filter["$nor"] = [*query.filter.get("$nor", ()), done]
 
     async def rows(
         self, collection: str, ids: Sequence[str], fields: list[str] | None = None

@@ -5,13 +5,13 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pymongo import UpdateOne
 from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.store.mongo.errors import translated
-from headrace.store.mongo.queries.conditions import NO_TEXT, Among, among, in_tenants
+from headrace.store.mongo.queries.conditions import ANY_DATE, NO_TEXT, Among, among, in_tenants
 from headrace.store.mongo.queries.paging import (
     Order,
     PageReader,
@@ -23,12 +23,11 @@ from headrace.store.mongo.queries.paging import (
     time_limit,
 )
 from headrace.store.mongo.queries.search import Queries, Window, rows_of
+from headrace.store.mongo.queries.sections import Section, read_sections
 from headrace.store.records import INSTANCES, TASKS, Document
 
 OLDEST_FIRST: Order = (("createdAt", 1), ("_id", 1))
 _SOONEST_FIRST: Order = (("dueAt", 1), ("_id", 1))
-# Unlike $exists, this is judged in the index.
-_ANY_DATE: Document = {"$gte": datetime.min.replace(tzinfo=UTC)}
 _BY_DUE_DATE = {"list_idx": "due_list_idx", "assignee_list_idx": "assignee_due_idx"}
 _ROWS_AT_ONCE = 1_000
 
@@ -97,13 +96,11 @@ class TaskQueries:
         if not by_due_date:
             return await self._ids(query, OLDEST_FIRST, skip, limit)
         index = _BY_DUE_DATE.get(query.hint, query.hint)
-        dated = Query(TASKS, index, query.filter).narrowed(dueAt=_ANY_DATE)
-        ids = await self._ids(dated, _SOONEST_FIRST, skip, limit)
-        if len(ids) == limit or "$lt" in dated.filter["dueAt"]:
-            return ids
-        skip = 0 if ids or not skip else max(skip - await self._queries.count(dated), 0)
-        undated = query.narrowed(dueAt={"$exists": False})
-        return ids + await self._ids(undated, OLDEST_FIRST, skip, limit - len(ids))
+        dated = Query(TASKS, index, query.filter).narrowed(dueAt=ANY_DATE)
+        sections = [Section(dated, _SOONEST_FIRST)]
+        if "$lt" not in dated.filter["dueAt"]:
+            sections.append(Section(query.narrowed(dueAt={"$exists": False}), OLDEST_FIRST))
+        return [row["_id"] for row in await read_sections(self._database, sections, skip, limit)]
 
     async def _ids(self, query: Query, order: Order, skip: int, limit: int) -> list[str]:
         return [row["_id"] for row in await PageReader(self._database, query, order).rows(skip, limit)]

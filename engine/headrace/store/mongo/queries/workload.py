@@ -8,7 +8,8 @@ from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.store.mongo.errors import translated
 from headrace.store.mongo.queries.conditions import NO_TEXT, in_tenants
-from headrace.store.mongo.queries.search import InstanceFilter, Queries
+from headrace.store.mongo.queries.instance_filter import InstanceFilter
+from headrace.store.mongo.queries.search import Queries
 from headrace.store.records import INCIDENTS, INSTANCES, JOBS, TASKS, Document, Queue
 
 COUNT_CAP = 100_000
