@@ -103,11 +103,11 @@ async def test_many_conflicts_open_few_transactions(rig, monkeypatch):
     orders = [await rig.run(process(review=human("end"))) for _ in range(40)]
     running, counts = set(), []
 
-    async def counted(database, members):
+    async def counted(database, sessions, members):
         running.add(members[0])
         counts.append(len(running))
         try:
-            await transaction.transact(database, members)
+            await transaction.transact(database, sessions, members)
         finally:
             running.remove(members[0])
 
@@ -132,6 +132,10 @@ async def test_a_commit_that_times_out_before_its_retry_is_refused(rig, monkeypa
     assert await rig.get(order.id) == order
 
 
+def transact(rig, members):
+    return transaction.transact(rig.store.database, rig.store._sessions, members)
+
+
 def renamed(instance, name):
     after = replace(instance, business_key=name, commit_ids=(*instance.commit_ids, name))
     return PendingCommit.of([Change(instance, after, [], [])], [])
@@ -147,7 +151,7 @@ async def names(rig, *instances):
 
 async def test_a_group_commits_only_the_first_change_of_each_latest_state(rig):
     overtaken, contested, quiet = await stored_orders(rig, 3)
-    await transaction.transact(rig.store.database, [renamed(overtaken, "earlier")])
+    await transact(rig, [renamed(overtaken, "earlier")])
     group = [
         renamed(overtaken, "late"),
         renamed(contested, "first"),
@@ -155,7 +159,7 @@ async def test_a_group_commits_only_the_first_change_of_each_latest_state(rig):
         renamed(quiet, "only"),
     ]
 
-    await transaction.transact(rig.store.database, group)
+    await transact(rig, group)
 
     assert [member.lost for member in group] == [(overtaken.id,), (), (contested.id,), ()]
     assert await names(rig, overtaken, contested, quiet) == ["earlier", "first", "only"]
@@ -167,11 +171,11 @@ async def test_a_commit_between_a_groups_read_and_its_writes_is_not_overwritten(
 
     async def judge_then_lose(database, session, members):
         await judge(database, session, members)
-        await transaction.transact(database, [renamed(raced, "rival")])
+        await transact(rig, [renamed(raced, "rival")])
 
     monkeypatch.setattr(transaction, "_mark_stale", judge_then_lose)
     with pytest.raises(OperationFailure) as refusal:
-        await transaction.transact(rig.store.database, [renamed(raced, "late"), renamed(quiet, "late")])
+        await transact(rig, [renamed(raced, "late"), renamed(quiet, "late")])
 
     assert refusal.value.code == transaction.WRITE_CONFLICT
     assert await names(rig, raced, quiet) == ["rival", quiet.business_key]

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from pymongo.asynchronous.collection import AsyncCollection
 
-from headrace.store.mongo.errors import translated
+from headrace.store.mongo.causality import CausalSessions
 from headrace.store.records import Document
 
 IDS_PER_READ = 100
@@ -23,8 +23,9 @@ _Callers = dict[str, list[_Result]]
 class BatchLoader:
     """Batches reads by id. Nobody gets the result of a read that began before they asked."""
 
-    def __init__(self, collection: AsyncCollection[Document]) -> None:
+    def __init__(self, collection: AsyncCollection[Document], sessions: CausalSessions) -> None:
         self._collection = collection
+        self._sessions = sessions
         self._wanted: _Callers = {}
         self._server: asyncio.Task[None] | None = None
         self._reads: set[asyncio.Task[None]] = set()
@@ -67,10 +68,13 @@ class BatchLoader:
 
     async def _read(self, ids: list[str]) -> dict[str, Document | None]:
         """Reads documents by id. Among several, a large one comes back as None."""
-        with translated():
+        async with self._sessions.start() as session:
             if len(ids) == 1:
-                return {row["_id"]: row for row in await self._collection.find({"_id": ids[0]}).to_list()}
-            rows = await self._collection.find({"_id": {"$in": ids}}, _UNLESS_LARGE).to_list()
+                rows = await self._collection.find({"_id": ids[0]}, session=session).to_list()
+                return {row["_id"]: row for row in rows}
+            rows = await self._collection.find(
+                {"_id": {"$in": ids}}, _UNLESS_LARGE, session=session
+            ).to_list()
         return {row["_id"]: row["row"] for row in rows}
 
 

@@ -16,6 +16,7 @@ from headrace.interpreter.state import Instance, Status
 from headrace.store import codec
 from headrace.store.mongo.admin import retention, schema
 from headrace.store.mongo.batch_loader import BatchLoader
+from headrace.store.mongo.causality import CausalSessions
 from headrace.store.mongo.commit.bulk_write import DECIMALS
 from headrace.store.mongo.commit.group_commit import GroupCommitter
 from headrace.store.mongo.commit.stale_transactions import StaleTransactions
@@ -74,8 +75,10 @@ class MongoStore:
     def __init__(self, database: AsyncDatabase[Document]) -> None:
         self.database = database.with_options(database.codec_options.with_options(type_registry=DECIMALS))
         self._collections = {name: self.database[name] for name in schema.INDEXES}
-        self._instances, self._runs = BatchLoader(self.database[INSTANCES]), BatchLoader(self.database[RUNS])
-        self.message_buffer = MongoMessageBuffer(self.database)
+        self._sessions = CausalSessions(database.client)
+        self._instances = BatchLoader(self.database[INSTANCES], self._sessions)
+        self._runs = BatchLoader(self.database[RUNS], self._sessions)
+        self.message_buffer = MongoMessageBuffer(self.database, self._sessions)
         self.name = database.name
         self.queries = Queries(self.database)
         self.tasks = TaskQueries(self.database, self.queries)
@@ -87,7 +90,7 @@ class MongoStore:
         self.backlog = Backlog(self.database)
         self.blocked_instances = BlockedInstances(self.database)
         self._notifier = QueueNotifier(self.database)
-        self._commits = GroupCommitter(self.database)
+        self._commits = GroupCommitter(self.database, self._sessions)
         self._format = 1
         self._stale_transactions = StaleTransactions(self.database)
 
@@ -155,8 +158,8 @@ class MongoStore:
                 self._notifier.notify(row.document["queue"], row.document["due"])
 
     async def row(self, collection: str, row_id: str) -> Document | None:
-        with translated():
-            return await self._collections[collection].find_one({"_id": row_id})
+        async with self._sessions.start() as session:
+            return await self._collections[collection].find_one({"_id": row_id}, session=session)
 
     async def put_row(self, collection: str, document: Document) -> None:
         with translated():
@@ -176,8 +179,8 @@ class MongoStore:
         sort = [(name, 1) for name in dict.fromkeys([order, "_id"])]
         # Any other read may see a commit on one shard and miss it on another.
         at_one_instant = self._collections[collection].with_options(read_concern=_SNAPSHOT)
-        with translated():
-            return await at_one_instant.find(query, fields, sort=sort, limit=limit).to_list()
+        async with self._sessions.start() as session:
+            return await at_one_instant.find(query, fields, sort=sort, limit=limit, session=session).to_list()
 
     async def abort_stale_transactions(self) -> None:
         await self._stale_transactions.abort()
@@ -215,8 +218,10 @@ class MongoStore:
 
     async def events(self, instance_id: str, after: int, limit: int | None) -> list[Document]:
         query = {"processInstanceId": instance_id, "sequence": {"$gt": after}}
-        with translated():
-            found = self._collections[OUTBOX].find(query, sort=[("sequence", 1)], limit=limit or 0)
+        async with self._sessions.start() as session:
+            found = self._collections[OUTBOX].find(
+                query, sort=[("sequence", 1)], limit=limit or 0, session=session
+            )
             return await found.to_list()
 
     async def items(self, ids: Collection[str]) -> dict[str, str]:
@@ -224,9 +229,9 @@ class MongoStore:
 
     async def listeners(self, tenant: str | None, key: str) -> list[str]:
         query = {"correlationKey": key, "tenantId": tenant}
-        with translated():
+        async with self._sessions.start() as session:
             rows = self._collections[TASKS].find(
-                query, ["processInstanceId"], sort=[("createdAt", 1)], limit=_LISTENERS
+                query, ["processInstanceId"], sort=[("createdAt", 1)], limit=_LISTENERS, session=session
             )
             return [row["processInstanceId"] for row in await rows.to_list()]
 
@@ -246,13 +251,14 @@ class MongoStore:
         self, queue: Queue, now: datetime, hidden_until: datetime, limit: int
     ) -> tuple[dict[str, int], datetime | None]:
         jobs = self._collections[JOBS]
-        with translated():
+        async with self._sessions.start() as session:
             first = jobs.find(
                 {"queue": queue.text},
                 ["due", "takes"],
                 sort=[("due", 1)],
                 limit=limit + 1,
                 batch_size=limit + 2,
+                session=session,
             )
             rows = await first.to_list()
             ids = [row["_id"] for row in rows[:limit] if row["due"] <= now]
@@ -264,8 +270,9 @@ class MongoStore:
                 return {}, min(later, default=None)
             taker, among = os.urandom(8).hex(), {"_id": {"$in": ids}}
             hide = {"$set": {"due": hidden_until, "takenBy": taker}, "$inc": {"takes": 1}}
-            if (await jobs.update_many(among | {"due": {"$lte": now}}, hide)).modified_count < len(ids):
-                ids = await jobs.distinct("_id", among | {"takenBy": taker})
+            hidden = await jobs.update_many(among | {"due": {"$lte": now}}, hide, session=session)
+            if hidden.modified_count < len(ids):
+                ids = await jobs.distinct("_id", among | {"takenBy": taker}, session=session)
             takes = {row["_id"]: row.get("takes", 0) + 1 for row in rows}
             return {it: takes[it] for it in ids}, min([*later, hidden_until])
 
@@ -300,5 +307,6 @@ class MongoStore:
         return codec.read_key(document) if document else None
 
     async def _many(self, collection: str, ids: Collection[str], fields: list[str]) -> list[Document]:
-        with translated():
-            return await self._collections[collection].find({"_id": {"$in": list(ids)}}, fields).to_list()
+        async with self._sessions.start() as session:
+            found = self._collections[collection].find({"_id": {"$in": list(ids)}}, fields, session=session)
+            return await found.to_list()

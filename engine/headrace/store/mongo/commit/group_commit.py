@@ -14,6 +14,7 @@ from pymongo.errors import PyMongoError
 from headrace.common.backoff import Backoff
 from headrace.common.errors import Unavailable
 from headrace.common.limits import MIB
+from headrace.store.mongo.causality import CausalSessions
 from headrace.store.mongo.commit.metrics import COMMIT_CONFLICTS, COMMIT_FAILURES, COMMIT_SECONDS, COMMIT_SIZE
 from headrace.store.mongo.commit.transaction import (
     DUPLICATE_KEY,
@@ -51,8 +52,9 @@ def _fail(group: list[_Queued], error: Exception) -> None:
 class GroupCommitter:
     """Queues commits, and writes them in a few shared transactions."""
 
-    def __init__(self, database: AsyncDatabase[Document]) -> None:
+    def __init__(self, database: AsyncDatabase[Document], sessions: CausalSessions) -> None:
         self._database = database
+        self._sessions = sessions
         self._queue: deque[_Queued] = deque()
         self._in_flight = 0
         self._retrying = asyncio.Semaphore(RETRIES_IN_FLIGHT)
@@ -147,11 +149,12 @@ class GroupCommitter:
         members = [waiting.member for waiting in group]
         while True:
             try:
-                await transact(self._database, members)
+                await transact(self._database, self._sessions, members)
                 return True
             except PyMongoError as error:
                 code = getattr(error, "code", None)
-                if code == DUPLICATE_KEY and len(group) == 1 and await has_landed(self._database, members[0]):
+                may_be_repeat = code == DUPLICATE_KEY and len(group) == 1
+                if may_be_repeat and await has_landed(self._database, self._sessions, members[0]):
                     return True
                 if time.monotonic() > group[-1].deadline:
                     raise

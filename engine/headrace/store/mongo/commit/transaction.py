@@ -11,8 +11,9 @@ from pymongo.errors import PyMongoError
 from pymongo.read_concern import ReadConcern
 from pymongo.write_concern import WriteConcern
 
-from headrace.common.errors import Unavailable
+from headrace.common.errors import HeadraceError, Unavailable
 from headrace.store import codec
+from headrace.store.mongo.causality import CausalSessions
 from headrace.store.mongo.commit import bulk_write
 from headrace.store.records import INSTANCES, OUTBOX, Change, ConditionalWrite, Document, RowWrite
 
@@ -122,7 +123,9 @@ def _row_write(row: RowWrite) -> bytes:
     return bulk_write.update(row.collection, {"_id": row.id}, row.document, upsert=True)
 
 
-async def transact(database: AsyncDatabase[Document], members: list[PendingCommit]) -> None:
+async def transact(
+    database: AsyncDatabase[Document], sessions: CausalSessions, members: list[PendingCommit]
+) -> None:
     """Commits those that win all their races, and sets `lost` on the others.
 
     A driver error means that nothing was written. Unavailable means that nobody knows.
@@ -133,11 +136,8 @@ async def transact(database: AsyncDatabase[Document], members: list[PendingCommi
         while winners := [member for member in members if not member.lost]:
             await session.start_transaction(_LOCAL, _MAJORITY)
             if await _write(database, session, winners):
-                await _commit(
-                    database,
-                    session,
-                    max((it for it in winners if not it.lost), key=lambda it: bool(it.evidence)),
-                )
+                evidence = max((it for it in winners if not it.lost), key=lambda it: bool(it.evidence))
+                await _commit(database, sessions, session, evidence)
                 break
             await session.abort_transaction()
 
@@ -230,16 +230,20 @@ def _mark_losers(guards: list[tuple[PendingCommit, Guard]], results: list[Docume
 
 
 async def _commit(
-    database: AsyncDatabase[Document], session: AsyncClientSession, evidence: PendingCommit
+    database: AsyncDatabase[Document],
+    sessions: CausalSessions,
+    session: AsyncClientSession,
+    evidence: PendingCommit,
 ) -> None:
     deadline = time.monotonic() + UNKNOWN_RESULT_SECONDS
     while True:
         try:
-            return await session.commit_transaction()
+            await session.commit_transaction()
+            return sessions.follow(session)
         except PyMongoError as error:
             if error.has_error_label("TransientTransactionError"):
                 raise
-            if await has_landed(database, evidence):
+            if await has_landed(database, sessions, evidence):
                 return None
             if time.monotonic() > deadline or not error.has_error_label("UnknownTransactionCommitResult"):
                 raise Unavailable(
@@ -248,13 +252,16 @@ async def _commit(
         await asyncio.sleep(0.1)
 
 
-async def has_landed(database: AsyncDatabase[Document], member: PendingCommit) -> bool:
+async def has_landed(
+    database: AsyncDatabase[Document], sessions: CausalSessions, member: PendingCommit
+) -> bool:
     """Says whether a commit is known to be stored. If not, it may still be on its way."""
     if member.evidence is None:
         return False
     instance_id, commit_id = member.evidence
     try:
-        stored = await database[INSTANCES].find_one({"_id": instance_id})
-    except PyMongoError:
+        async with sessions.start() as session:
+            stored = await database[INSTANCES].find_one({"_id": instance_id}, session=session)
+    except HeadraceError:
         return False
     return stored is not None and commit_id in codec.read_instance(stored).commit_ids
