@@ -1,13 +1,16 @@
 """Compares what clients were told with what is stored. It imports nothing of Headrace."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tests.chaos.journal import read
 from tests.chaos.rules import RULES
 
 WORK_ROWS = ("executable_tasks", "external_tasks", "messages", "incidents", "slots", "signals")
+THIS_RELEASE = Path(__file__).parents[2] / "engine"
 
 
 @dataclass
@@ -20,6 +23,7 @@ class Evidence:
     rows: dict  # ids, by collection
     calls: list = field(default_factory=list)  # of handlers; `until` is when each returned or its lease ended
     answers: list = field(default_factory=list)  # that workers were told are accepted
+    exceptions: list = field(default_factory=list)  # that this release logged with a traceback
 
 
 def read_resources(cluster):
@@ -33,6 +37,17 @@ def read_calls(folder):
         if call := calls.get(entry["id"]):
             call["until"] = min(call["until"], entry["at"])
     return list(calls.values())
+
+
+def read_exceptions(folder):
+    """A program's log goes on after a restart, and each start names the release that it runs."""
+    return [
+        f"{log.stem}: {exception}"
+        for log in sorted((folder / "logs").glob("*.log"))
+        for output in log.read_text(errors="replace").split("Running /")
+        if f"/{output}".startswith(f"{THIS_RELEASE}/")
+        for exception in re.findall(r"^Traceback .*\n(?: .*\n)+(.*)", output, re.M)
+    ]
 
 
 def gather(database, stack, journal, received):
@@ -65,7 +80,8 @@ def gather(database, stack, journal, received):
     is_open = {"status": {"$ne": "RESOLVED"}, "_id": {"$not": {"$regex": "^schedule:"}}}
     rows = {name: database[name].distinct("_id", is_open) for name in WORK_ROWS}
     resources = read_resources(stack.cluster)
-    return Evidence(journal, dict(received), instances, dict(events), resources, rows, calls, answers)
+    logged = calls, answers, read_exceptions(stack.folder)
+    return Evidence(journal, dict(received), instances, dict(events), resources, rows, *logged)
 
 
 def check(evidence):

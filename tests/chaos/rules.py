@@ -212,6 +212,11 @@ def every_signal_is_heard_once(evidence):
             yield f"{id} heard {heard} of {len(by_process['thrower'])} signals"
 
 
+def no_program_meets_a_bug(evidence):
+    """Background work is tried again, so a bug there may leave no other trace."""
+    yield from (it for it in evidence.exceptions if "fails on purpose" not in it)
+
+
 RULES = [
     nothing_acknowledged_is_lost,
     no_answer_of_a_worker_is_lost,
@@ -225,4 +230,5 @@ RULES = [
     no_limit_is_passed,
     no_firing_is_doubled,
     every_signal_is_heard_once,
+    no_program_meets_a_bug,
 ]

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.chaos import rules
-from tests.chaos.checker import Evidence, check, read_calls
+from tests.chaos.checker import THIS_RELEASE, Evidence, check, read_calls, read_exceptions
 from tests.chaos.journal import note
 from tests.chaos.load import Order
 from tests.chaos.rules import FINISHED
@@ -206,6 +206,9 @@ SPOILERS = {
         "heard 0 of 1 signals": _variables("listener", heard=0),
         "heard 2 of 1 signals": _variables("listener", heard=2),
     },
+    rules.no_program_meets_a_bug: {
+        "engine-0: KeyError": lambda it: it.exceptions.append("engine-0: KeyError: 'item'"),
+    },
 }
 
 
@@ -231,6 +234,16 @@ def test_a_call_holds_its_slot_until_it_returns_or_its_lease_ends(tmp_path, monk
     note("returns", id="quick", at=1)
     note("returns", id="frozen", at=12)
     assert [it["until"] for it in read_calls(tmp_path)] == [1, 8, 8]
+
+
+def test_only_this_releases_exceptions_are_read(tmp_path):
+    traceback = 'Traceback (most recent call last):\n  File "x.py", line 1\n    x()\n'
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "engine-0.log").write_text(
+        f"Running /old/headrace/__init__.py\n{traceback}OSError: old\n"
+        f"Running {THIS_RELEASE}/headrace/__init__.py\nWARNING Failed\n{traceback}KeyError: 'new'\nINFO Up\n"
+    )
+    assert read_exceptions(tmp_path) == ["engine-0: KeyError: 'new'"]
 
 
 @pytest.mark.parametrize(("rule", "words"), [(rule, it) for rule in rules.RULES for it in SPOILERS[rule]])
