@@ -53,9 +53,11 @@ def _index(name: str, *fields: str, only: Document | None = None) -> IndexModel:
     return IndexModel(list(fields), name=name, **({"partialFilterExpression": only} if only else {}))
 
 
+# Unlike $exists, this is judged in the index.
+ANY_DATE: Document = {"$gte": datetime.min.replace(tzinfo=UTC)}
 _PRESENT = {"$exists": True}
 _ASSIGNED = {"assignee": _PRESENT}
-_ENDED = {"endedAt": {"$gte": datetime.min.replace(tzinfo=UTC)}}
+_ENDED = {"endedAt": ANY_DATE}
 _FLAGGED = {"flags": {"$gt": ""}}
 _TASK_PLACE = ("tenantId", "type", "processDefinitionId", "taskDefinitionId")
 _UNMATCHED = _index("unmatched_idx", "unmatched", only={"unmatched": True})

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 
 from bson import MinKey
 
@@ -21,8 +21,6 @@ Among = Collection[str | None] | None
 ANY_VALUE: Document = {"$gte": MinKey()}
 # Asking for null itself would make MongoDB read every document.
 NO_TEXT: Document = {"$not": {"$gte": ""}}
-# Unlike $exists, this is judged in the index.
-ANY_DATE: Document = {"$gte": datetime.min.replace(tzinfo=UTC)}
 
 _VARIABLES_TRIED = 4  # as the way into the index, of each kind
 

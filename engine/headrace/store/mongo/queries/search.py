@@ -185,7 +185,7 @@ class Queries:
             rows = [row for it in readers for row in await it.rows(0, start + size + 1)]
             rows.sort(key=itemgetter("startedAt", "_id"), reverse=order[0][1] < 0)
             rows = rows[start : start + size + 1]
-        elif (sections := sections_of(query, order)) != [whole(query, order)]:
+        elif (sections := sections_of(query, order)) is not None:
             readers = [self._reader(query, NEWEST_FIRST)]
             rows = await read_sections(self._database, sections, start, size + 1)
         else:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from pymongo.asynchronous.database import AsyncDatabase
 
 from headrace.interpreter.state import Status
-from headrace.store.mongo.queries.conditions import ANY_DATE, among
+from headrace.store.mongo.admin.schema import ANY_DATE
+from headrace.store.mongo.queries.conditions import among
 from headrace.store.mongo.queries.paging import Order, PageReader, Query, Scan
 from headrace.store.records import INSTANCES, Document
 
@@ -40,14 +41,14 @@ def whole(query: Query, order: Order) -> Section:
     return Section(query, order)
 
 
-def sections_of(query: Query, order: Order) -> list[Section]:
-    """Splits a search for instances, if that helps. The order is one field and then the id."""
+def sections_of(query: Query, order: Order) -> list[Section] | None:
+    """Splits a search for instances, or returns None if that would not help."""
     if query.collection == INSTANCES and query.scans:
         if order[0][0] == "endedAt":
             return list(_by_end(query, order))[:: order[0][1]]
         if order[0][0] in ("status", "processDefinitionId"):
             return list(_by_value(query, order))
-    return [whole(query, order)]
+    return None
 
 
 def _values(query: Query, field: str) -> set[str]:

@@ -10,8 +10,9 @@ from datetime import datetime
 from pymongo import UpdateOne
 from pymongo.asynchronous.database import AsyncDatabase
 
+from headrace.store.mongo.admin.schema import ANY_DATE
 from headrace.store.mongo.errors import translated
-from headrace.store.mongo.queries.conditions import ANY_DATE, NO_TEXT, Among, among, in_tenants
+from headrace.store.mongo.queries.conditions import NO_TEXT, Among, among, in_tenants
 from headrace.store.mongo.queries.paging import (
     Order,
     PageReader,
